@@ -1,0 +1,1 @@
+"""The workbench: data sets, systems, scoring, statistics, tuning and reports."""

@@ -1,0 +1,1 @@
+"""Rules over English and Chinese text. No models and no state."""

@@ -1,0 +1,1 @@
+"""The recall pipeline: candidates, signals, fusion, reranker, gate and packing."""

@@ -1,0 +1,1 @@
+"""The three tiers, and what moves between them."""
