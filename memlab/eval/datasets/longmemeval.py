@@ -1,0 +1,44 @@
+"""LongMemEval: each question has a user-and-assistant history of its own."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from memlab.eval.datasets.assembly import assemble
+from memlab.eval.datasets.dataset import Conversation, Dataset, Question, digest
+from memlab.records import Turn
+from memlab.storage.formats.files import read_json, shaped_like
+
+
+def read_longmemeval(path: Path) -> Dataset:
+    conversations = []
+    for where, record in read_json(path):
+        with shaped_like("a LongMemEval question", where):
+            conversations.append(_conversation(record))
+    return assemble(path.name, conversations)
+
+
+def _conversation(record: dict[str, Any]) -> Conversation:
+    # The file's own ids give the labels away ("answer_" sessions, "_abs" questions), so sessions are
+    # numbered by date and the conversation is named by a hash.
+    dated = zip(map(_time, record["haystack_dates"]), record["haystack_sessions"], strict=True)
+    turns, evidence = [], []
+    for number, (at, messages) in enumerate(sorted(dated, key=lambda pair: pair[0]), 1):
+        for place, message in enumerate(messages, 1):
+            if message["content"].strip():
+                turns.append(
+                    Turn(f"s{number}:{place}", message["content"], message["role"], None, f"s{number}", at)
+                )
+                if message.get("has_answer"):
+                    evidence.append(turns[-1].id)
+    id = record["question_id"]
+    answers = () if id.endswith("_abs") else (str(record["answer"]),)
+    asked_at = _time(record["question_date"])
+    question = Question(id, record["question"], answers, tuple(evidence), record["question_type"], asked_at)
+    split = "test" if int(digest(id.removesuffix("_abs"))[:8], 16) % 2 else "dev"
+    return Conversation(f"history-{digest(id)[-12:]}", split, tuple(turns), (question,))
+
+
+def _time(text: str) -> datetime:
+    day, _weekday, clock = text.split()
+    return datetime.strptime(f"{day} {clock}", "%Y/%m/%d %H:%M").replace(tzinfo=UTC)

@@ -1,0 +1,128 @@
+"""The public data sets that load by name: whose they are, and where their files come from."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from memlab.errors import InputError
+from memlab.eval.datasets.dataset import Dataset
+from memlab.eval.datasets.locomo import read_locomo
+from memlab.eval.datasets.longmemeval import read_longmemeval
+from memlab.eval.datasets.native import read_native
+from memlab.paths import cache_dir, replacing
+from memlab.storage.formats.files import check_size, read_json
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file of a public set. `names` are those it may have on disk, the official one first."""
+
+    folder: str
+    names: tuple[str, ...]
+    url: str
+    needs_conversion: bool = False
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    read: Callable[..., Dataset]
+    sources: tuple[Source, ...]
+    credit: str
+
+
+_LONGMEMEVAL = "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/main"
+_LOCOMO = Source(
+    "locomo",
+    ("locomo10.json",),
+    "https://raw.githubusercontent.com/snap-research/locomo/main/data/locomo10.json",
+)
+_ERRATA = Source(
+    "locomo",
+    ("errors.json", "errata.json"),
+    "https://raw.githubusercontent.com/dial481/locomo-audit/main/errors.json",
+)
+_LONGMEMEVAL_S = Source(
+    "longmemeval",
+    ("longmemeval_s_cleaned.json", "longmemeval_s.json", "longmemeval_s_sample.json"),
+    f"{_LONGMEMEVAL}/longmemeval_s_cleaned.json",
+)
+_LONGMEMEVAL_ORACLE = Source(
+    "longmemeval",
+    ("longmemeval_oracle.json", "longmemeval_oracle_sample.json"),
+    f"{_LONGMEMEVAL}/longmemeval_oracle.json",
+)
+_LIFEBENCH = Source("lifebench-zh", ("lifebench-zh.jsonl",), "https://github.com/1754955896/LifeBench", True)
+_LOCOMO_CREDIT = "LoCoMo, Maharana et al., 2024 (CC BY-NC 4.0)"
+_LONGMEMEVAL_CREDIT = "LongMemEval, Wu et al., 2024 (MIT)"
+
+PUBLIC_SETS = {
+    "locomo": PublicSet(read_locomo, (_LOCOMO,), _LOCOMO_CREDIT),
+    "locomo-errata": PublicSet(
+        read_locomo, (_LOCOMO, _ERRATA), f"{_LOCOMO_CREDIT}; errata from dial481/locomo-audit (CC BY-NC 4.0)"
+    ),
+    "longmemeval": PublicSet(read_longmemeval, (_LONGMEMEVAL_S,), _LONGMEMEVAL_CREDIT),
+    "longmemeval-oracle": PublicSet(read_longmemeval, (_LONGMEMEVAL_ORACLE,), _LONGMEMEVAL_CREDIT),
+    "lifebench": PublicSet(
+        lambda path: read_native(path.name, read_json(path)),
+        (_LIFEBENCH,),
+        "LifeBench, 1754955896/LifeBench (Apache-2.0)",
+    ),
+}
+
+
+def load_public(name: str) -> Dataset:
+    public = PUBLIC_SETS[name]
+    paths = [_find(source) or _download(source) for source in public.sources]
+    dataset = public.read(*paths)
+    origin = f"read from {' and '.join(path.name for path in paths)}"
+    return replace(dataset, name=name, credit=public.credit, notes=(origin, *dataset.notes))
+
+
+def _find(source: Source) -> Path | None:
+    roots = [
+        Path(root).expanduser() for root in (os.environ.get("MEMLAB_DATA"), cache_dir("datasets")) if root
+    ]
+    candidates = (
+        folder / f"{name}{packed}"
+        for root in roots
+        for name in source.names
+        for folder in (root / source.folder, root)
+        for packed in ("", ".gz")
+    )
+    return next(filter(Path.is_file, candidates), None)
+
+
+def _download(source: Source) -> Path:
+    import httpx
+    from tqdm.auto import tqdm
+
+    path = cache_dir("datasets") / source.folder / source.names[0]
+    place = f"as {path}, or in a folder that MEMLAB_DATA names"
+    if source.needs_conversion:
+        raise InputError(
+            f"{path.name} cannot be downloaded: {source.url} is not in memlab's native format. "
+            f"Convert it as docs/datasets.md describes, and save it {place}"
+        )
+    try:
+        with (
+            httpx.stream("GET", source.url, follow_redirects=True, timeout=30) as response,
+            replacing(path) as scratch,
+        ):
+            response.raise_for_status()
+            with (
+                scratch.open("wb") as file,
+                tqdm(desc=path.name, unit="B", unit_scale=True, leave=False, disable=None) as progress,
+            ):
+                for block in response.iter_bytes():
+                    progress.update(file.write(block))
+                    check_size(source.url, file.tell())
+            next(read_json(scratch), None)  # A proxy's sign-in page must not stay in the cache.
+    except (httpx.HTTPError, InputError) as error:
+        reason = (
+            "the reply was not the data" if isinstance(error, InputError) else str(error).split(" for url")[0]
+        )
+        raise InputError(
+            f"cannot download {source.url} ({reason}). Fetch it yourself and save it {place}"
+        ) from error
+    return path
