@@ -1,0 +1,71 @@
+"""Small encoders on ONNX Runtime: where their files come from, and how one text is run."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from filelock import FileLock
+from tokenizers import Tokenizer
+
+from memlab.errors import ModelError
+from memlab.paths import cache_dir
+
+
+def thread_count(threads: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return threads or min(8, cores)
+
+
+def published(repository: str, revision: str) -> tuple[Path, Path]:
+    """The model and tokenizer files of an ONNX repository. A pinned revision needs no network once cached."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        model, tokenizer = (
+            Path(hf_hub_download(repository, name, revision=revision))
+            for name in ("onnx/model_quantized.onnx", "tokenizer.json")
+        )
+    except OSError as error:
+        raise ModelError(f"cannot download {repository}: {str(error).splitlines()[0]}") from error
+    return model, tokenizer
+
+
+def exported(model: str, kind: Literal["embedder", "reranker"]) -> tuple[Path, Path]:
+    """The model and tokenizer files of `model` as int8 ONNX, exported on first use."""
+    source = Path(model)
+    changed = max((file.stat().st_mtime_ns for file in source.rglob("*")), default=0)
+    identity = f"{source.resolve()} {changed}" if changed else model
+    folder = cache_dir("models") / f"{source.name}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}-onnx"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            # In a process of its own, because torch and FAISS together can crash on macOS.
+            command = [sys.executable, "-m", "memlab.models.onnx_export", kind, model, str(folder)]
+            export = subprocess.run(command, capture_output=True, text=True, check=False)
+            if export.returncode:
+                raise ModelError(f"cannot load the {kind} {model}: {export.stderr.strip().splitlines()[-1]}")
+    return folder / "model.onnx", folder / "tokenizer.json"
+
+
+class OnnxModel:
+    """A single-threaded session. Callers run several texts side by side, which beats splitting one."""
+
+    def __init__(self, model: Path, tokenizer: Path) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        self.tokenizer = Tokenizer.from_file(str(tokenizer))
+        self.tokenizer.no_padding()
+        self.tokenizer.enable_truncation(512)
+
+    def run(self, encoding: Any) -> list[np.ndarray]:
+        ids, mask, types = np.array([[encoding.ids], [encoding.attention_mask], [encoding.type_ids]], np.int64)
+        feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
+        return [output[0] for output in self._session.run(None, {name: feed[name] for name in self._inputs})]
