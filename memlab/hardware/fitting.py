@@ -1,0 +1,58 @@
+"""Fits a profile's constants to observed runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from memlab.hardware.estimate import Workload, decode_ms, estimate, prefill_s
+from memlab.hardware.profiles import Profile, Speeds
+
+RATES = ("matmul_tflops", "attention_tflops", "decode_attention_tflops", "bandwidth_gbs")
+LAYER_COSTS = ("decode_layer_us", "prefill_layer_us")
+
+# A pull towards the starting values, so weak that it only settles what the runs cannot tell apart.
+_PULL = 0.01
+
+
+@dataclass(frozen=True)
+class Observation:
+    work: Workload
+    prefill_s: float | None = None
+    decode_ms: float | None = None
+    memory_mib: float | None = None
+
+
+def fit_profile(
+    device: Profile, start: Speeds, runs: Sequence[Observation], free: Sequence[str] = RATES
+) -> Profile:
+    """`device` with the speeds named in `free`, and its overhead, set to minimise the relative error."""
+
+    def speeds_at(steps: np.ndarray) -> Speeds:
+        scales = np.exp(steps).tolist()
+        return replace(start, **{name: getattr(start, name) * scales[i] for i, name in enumerate(free)})
+
+    def errors(steps: np.ndarray) -> np.ndarray:
+        speeds = speeds_at(steps)
+        ratios = [
+            prefill_s(run.work, device.backend, speeds) / run.prefill_s for run in runs if run.prefill_s
+        ]
+        ratios += [decode_ms(run.work, speeds) / run.decode_ms for run in runs if run.decode_ms]
+        return np.concatenate([np.log(ratios), _PULL * steps])
+
+    speeds = speeds_at(least_squares(errors, np.zeros(len(free))).x)
+    return replace(device, speeds=speeds, overhead_mib=_overhead_mib(device, runs))
+
+
+def _overhead_mib(device: Profile, runs: Sequence[Observation]) -> float:
+    excess = [
+        run.memory_mib
+        - estimate(
+            run.work.shape, device, run.work.n_ctx, 0, run.work.flash_attn, kv_type=run.work.kv_type
+        ).vram_mib
+        for run in runs
+        if run.memory_mib
+    ]
+    return max(0.0, device.overhead_mib + median(excess or [0.0]))
