@@ -27,6 +27,11 @@ class Reply:
     total_s: float
     truncated: bool
 
+    def __post_init__(self) -> None:
+        # Silence from any reader is a failure, so that it is never cached or scored as an abstention.
+        if not self.text:
+            raise ReaderError("the reader's reply was empty")
+
 
 class Reader(Protocol):
     """Decodes greedily and is safe to share between threads. Only `complete` loads weights."""
@@ -58,8 +63,6 @@ class Reader(Protocol):
 def load_reader(spec: str | Path, n_ctx: int | None = None) -> Reader:
     """The reader that `spec` names; docs/readers.md lists the forms."""
     spec = str(spec).strip()
-    if n_ctx is not None and n_ctx < 1:
-        raise InputError(f"n_ctx must be at least 1, not {n_ctx}")
     if _is_server(spec):
         from memlab.models.server_reader import ServerReader
 
@@ -82,10 +85,23 @@ def gguf_path(spec: str | Path) -> Path | None:
     return None if _is_server(spec) or spec.startswith("transformers:") else find_gguf(spec).path
 
 
+def window(n_ctx: int | None, trained: int | None, name: str) -> int:
+    """The `n_ctx` to run with, given the one asked for and the one that the model was trained on."""
+    if n_ctx is None:
+        return min(trained or DEFAULT_N_CTX, DEFAULT_N_CTX)
+    if n_ctx < 1:
+        raise InputError(f"n_ctx must be at least 1, not {n_ctx}")
+    if trained and n_ctx > trained:
+        raise InputError(f"n_ctx={n_ctx} is more than the {trained} tokens that {name} was trained on")
+    return n_ctx
+
+
 def check_room(reader: Reader, prompt_tokens: int, max_tokens: int) -> None:
     """Refuse what does not fit, because the libraries would cut the prompt or the reply silently."""
     if max_tokens < 1:
         raise InputError(f"max_tokens must be at least 1, not {max_tokens}")
+    if not prompt_tokens:
+        raise InputError("the prompt is empty")
     if prompt_tokens + max_tokens > reader.n_ctx:
         raise ReaderError(
             f"context overflow: {prompt_tokens} prompt tokens and {max_tokens} for the reply "
