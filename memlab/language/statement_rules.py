@@ -1,0 +1,69 @@
+"""The shape of the rules that turn a clause into statements, in any language."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from memlab.language.patterns import Lazy
+from memlab.records import FactKind
+
+# People have one of each at a time, so naming another is a change. Other tools can be used side by side.
+_TOOLS = {
+    "editor": "vim,neovim,emacs,vscode,vs code,visual studio code,sublime,sublime text,pycharm,intellij,zed,helix",
+    "browser": "firefox,chrome,safari,edge,brave,opera,vivaldi",
+    "phone": "iphone,android,android phone,pixel,安卓,安卓手机,苹果手机,华为手机,小米手机",
+    "database": "mysql,postgres,mongodb,sqlite,mariadb,oracle,dynamodb,sql server",
+    "cloud": "aws,gcp,azure,google cloud,阿里云,腾讯云",
+    "os": "windows,macos,linux",
+    "shell": "bash,zsh",
+}
+TOOL_KINDS = {tool: kind for kind, tools in _TOOLS.items() for tool in tools.split(",")}
+
+
+class Rule:
+    """A clause whose predicate starts with one of `heads` and goes on as `rest` says `claims`.
+
+    `claims` is "matter=value", or several joined by ";". Its {fields} are the pattern's groups, each passed
+    through the language's cleaner of that name (less any digit); a cleaner that returns nothing fails the rule.
+    A value that starts with "not " ends an old value without giving a new one.
+    """
+
+    def __init__(
+        self,
+        heads: str,
+        rest: str,
+        claims: str,
+        kind: FactKind = "fact",
+        confidence: float = 0.85,
+        *,
+        past: bool = False,
+        event: bool = False,
+    ) -> None:
+        self.heads = heads.split("|")
+        self.pattern = Lazy(f"(?P<head>{heads}){rest}")
+        self.claims = [claim.split("=") for claim in claims.split(";")]
+        self.kind = kind
+        self.confidence = confidence
+        self.past = past
+        self.event = event  # A change, for which "today" gives the date rather than how long it lasts.
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """One language's rules. Every pattern reads folded text."""
+
+    clause_break: Lazy
+    # Skips fillers and the subject. Group "self" is "I" or "we"; "own" is a start that needs no subject.
+    opening: Lazy
+    tidy: Callable[[str], str]
+    head: Callable[[str], str]
+    rules: dict[str, list[Rule]]
+    cleaners: dict[str, Callable[[str, str], list[str]]]  # (group, clause as written) -> values
+
+
+def by_head(rules: Iterable[Rule], head: Callable[[str], str]) -> dict[str, list[Rule]]:
+    """An index, so that a clause meets (and compiles) only the few rules that could match it."""
+    index: dict[str, list[Rule]] = {}
+    for rule in rules:
+        for key in {head(words) for words in rule.heads}:
+            index.setdefault(key, []).append(rule)
+    return index

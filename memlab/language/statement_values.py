@@ -1,0 +1,156 @@
+"""Reduces the English words after a verb to a value that is equal whenever the meaning is.
+
+Each cleaner takes the folded words and the clause as written, and returns no value to reject them.
+"""
+
+import re
+from collections.abc import Callable
+
+from memlab.language.patterns import Lazy
+from memlab.language.statement_rules import TOOL_KINDS
+from memlab.language.terms import terms
+
+_TAIL = Lazy(
+    r" (?:because|since|when|while|until|after|before|as|at|in|on|for|with|from|to|over|about|than|that|which|who"
+    r"|where|if|though|last|this|these|every|each|most|all|once|twice|yesterday|today|again|too|instead|anymore"
+    r"|any more|a lot|so much|very much|lately|daily|regularly|nowadays|altogether|back|here|lol|btw|haha|please"
+    r"|(?:a|an|\w+|a few|a couple of) (?:day|week|month|year|time)s?)\b|[(!?\0]|\.(?!\w)|[^\x00-\u2000]"
+)
+_NOT_A_THING = Lazy(
+    r"(?:it|its|that|this|these|those|them|they|you|your|yours|him|her|his|their|me|us|i|we|he|she|how|what|when|where"
+    r"|why|who|whether|if|here|there|both|all|one|some|something|anything|everything|nothing|any|no|not|so|such|to|up"
+    r"|out|off|by|in|on|at|for|with|about|of|back|over|again|more|much|idea|ideas|sound|way|thought|look|fact|point"
+    r"|suggestions?|questions?|problem|issue|feeling|time|day|chance|lot|bit|same|other|first|second|last|latter"
+    r"|former|following|hearing|seeing|be|being|having|trying|getting)\b"
+)
+_DETERMINERS = Lazy(
+    r"(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of|to(?= \w)"
+    r"|(?:drink|eat|play|learn|watch|practi[cs]|study|do|go)(?:e|ing)?(?: to)?(?= \w)|using|taking|listening to) )*"
+)
+_NOT_A_PLACE = Lazy(
+    r"(?:an?|my|our|the (?![a-z]+$)|fear|hope|denial|peace|town|bed|home|work|night|nights|another|step|plan|version"
+    r"|python|java|rust|go|typescript|react|slack|teams|github|gitlab|docker|kubernetes|ubuntu|mac|gmail|notion"
+    r"|marketing|sales|finance|tech|chapter|part|remote|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+)
+_COUNTRY = Lazy(
+    r"uk|us|usa|states|united \w+|america|england|scotland|wales|ireland|canada|australia|new zealand|france|germany"
+    r"|spain|portugal|italy|netherlands|belgium|sweden|norway|denmark|finland|poland|switzerland|austria|greece"
+    r"|india|china|japan|korea|brazil|mexico|nigeria|kenya|south africa|europe|california|texas|florida|ontario"
+)
+_JOB = Lazy(
+    r"(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer|solicitor|chef"
+    r"|accountant|analyst|architect|paramedic|professor|lecturer|researcher|consultant|plumber|carpenter|pilot|barista"
+    r"|mechanic|librarian|surgeon|midwife|firefighter|officer|cashier|waiter|waitress|director|recruiter|student|vet"
+    r"|attorney|editor|translator|farmer|assistant|worker|bartender|receptionist|administrator|counsell?or"
+    r"|\w*(?:scientist|ologist|therapist|dentist|pharmacist|journalist|economist|trician|technician|physician))$"
+)
+_SAME = {
+    "postgresql": "postgres",
+    "vs code": "vscode",
+    "visual studio code": "vscode",
+    "nyc": "new york",
+    "new york city": "new york",
+    "sf": "san francisco",
+    "la": "los angeles",
+    "color": "colour",
+    "movie": "film",
+    "boss": "manager",
+    "supervisor": "manager",
+    "developer": "engineer",
+    "programmer": "engineer",
+    "cigarettes": "smoking",
+    "drinking": "alcohol",
+    "booze": "alcohol",
+    "time zone": "timezone",
+}
+
+
+def _phrase(words: str) -> str:
+    tail = _TAIL.re.search(words)
+    phrase = (words[: tail.start()] if tail else words).strip(" \"'*")
+    return phrase if phrase.count(" ") < 8 else ""
+
+
+def _key(phrase: str) -> str:
+    phrase = _SAME.get(phrase, phrase)
+    return phrase if phrase in TOOL_KINDS else " ".join(terms(phrase)) or phrase
+
+
+def _is_capitalised(phrase: str, clause: str) -> bool:
+    first = phrase.removeprefix("the ").partition(" ")[0]
+    return bool(first) and (
+        first.capitalize() in clause
+        or first.upper() in clause
+        or f"{first[0].upper()}{first[1:2]}" in clause[1:]
+    )
+
+
+def things(words: str, clause: str) -> list[str]:
+    """ "three coffees and green tea every day" is coffee and green tea."""
+    keys = []
+    for item in re.split(" and | or | & ", _phrase(_DETERMINERS.re.sub("", words, 1))):
+        item = _DETERMINERS.re.sub("", item, 1)
+        if not item or _NOT_A_THING.re.match(item):
+            break
+        keys.append(_key(item))
+    return keys
+
+
+def place(words: str, clause: str) -> list[str]:
+    """A proper name, on the evidence of its capital unless the writer uses none."""
+    phrase = _phrase(words).partition(" and ")[0]
+    named = _is_capitalised(phrase, clause) or (clause.islower() and not phrase.startswith("the "))
+    phrase = _SAME.get(phrase, phrase)
+    if not phrase or not named or phrase in TOOL_KINDS or _NOT_A_PLACE.re.match(phrase):
+        return []
+    phrase = re.sub("^(?:the|north|south|east|west|central|downtown) (?!africa)", "", phrase)
+    return [] if _NOT_A_THING.re.match(phrase) or phrase[0].isdigit() else [phrase]
+
+
+def town(words: str, clause: str) -> list[str]:
+    """Living in Leeds and living in England are both true, so only towns compete."""
+    return [name for name in place(words, clause) if not _COUNTRY.re.fullmatch(name)]
+
+
+def name(words: str, clause: str) -> list[str]:
+    phrase = _phrase(re.sub(r"^(?:dr|mrs?|ms|prof)\.? ", "", words)).partition(" and ")[0]
+    return [phrase] if phrase.count(" ") < 4 and _is_capitalised(phrase, clause) and phrase != "i" else []
+
+
+def first_name(words: str, clause: str) -> list[str]:
+    return [full.partition(" ")[0] for full in name(words, clause) or place(words, clause)]
+
+
+def job(words: str, clause: str) -> list[str]:
+    """The head noun, so that "a nurse" and "a paediatric nurse" agree."""
+    match = _JOB.re.match(_phrase(words).partition(" and ")[0])
+    return [_SAME.get(match[1], match[1])] if match else []
+
+
+def role(words: str, clause: str) -> list[str]:
+    return job(words, clause) or things(words, clause)[:1]
+
+
+def label(words: str, clause: str) -> list[str]:
+    return [_SAME.get(words, words)]
+
+
+def digits(words: str, clause: str) -> list[str]:
+    return [re.sub(r"\D", "", words)]
+
+
+def title(words: str, clause: str) -> list[str]:
+    """One value, even with "and" in it."""
+    phrase = _phrase(words)
+    return [_key(phrase)] if phrase and not re.match(r"(?:not|when|that|this|it|\w+ing$)\b", phrase) else []
+
+
+def gist(words: str, clause: str) -> list[str]:
+    """All the content words, for a statement that only its own repetition should match."""
+    return [key] if (key := " ".join(terms(words)[:12])) else []
+
+
+CLEANERS: dict[str, Callable[[str, str], list[str]]] = {
+    cleaner.__name__: cleaner
+    for cleaner in (things, place, town, name, first_name, job, role, label, digits, title, gist)
+} | {"head": lambda words, clause: [_key(words)]}

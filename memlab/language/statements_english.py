@@ -1,0 +1,221 @@
+"""English statement rules. A rule reads a predicate: the clause less its subject, fillers and adverbs."""
+
+import re
+
+from memlab.language.patterns import Lazy
+from memlab.language.statement_rules import Dialect, Rule, by_head
+from memlab.language.statement_values import CLEANERS
+
+_ADVERB = Lazy(
+    r"\b(?:really|just|also|actually|finally|recently|currently|now|still|absolutely|totally|officially|definitely"
+    r"|honestly|usually|mostly|mainly|generally|normally|often|truly|completely|already|much(?= prefer)|severely"
+    r"|very|super|deathly|highly|kinda|strictly|all-time|absolute|current|have always|100%) "
+)
+_PERFECT = Lazy(
+    r"^have (?=\w+ed\b|been|quit|given|taken|gone|become|come|left|got (?:married|engaged)|sold|chosen)"
+)
+_SHORT_FORMS = {
+    "'m": "am",
+    "m": "am",
+    "'re": "are",
+    "'ve": "have",
+    "ve": "have",
+    "'d": "would",
+    "'ll": "will",
+}
+
+
+def _tidy(predicate: str) -> str:
+    first, _, rest = predicate.lstrip().partition(" ")
+    first = _SHORT_FORMS.get(first, first)
+    predicate = _ADVERB.re.sub("", f"{'am' if first == 'are' else first} {rest} ")
+    predicate = (
+        predicate.replace("don't ", "do not ").replace("dont ", "do not ").replace("favorite", "favourite")
+    )
+    return _PERFECT.re.sub("", predicate).replace("have got ", "have ").rstrip(" .!")
+
+
+def _head(predicate: str) -> str:
+    return predicate.partition(" ")[0]
+
+
+THINGS, TOWN, PLACE, NAME, GIST, TITLE = (
+    f"(?P<{cleaner}>.+)" for cleaner in ("things", "town", "place", "name", "gist", "title")
+)
+_GONE = r"(?=.* any ?more)"
+_NEW = r"(?:new )?"
+_IS = r"(?: is| are|'s|:| (?:has |have )?(?:changed|moved) to| is going to be)"
+_DIET = r"(?P<label>vegan|vegetarian|pescatarian|omnivore)\b"
+_PETS = "dog|cat|puppy|kitten|hamster|rabbit|parrot|turtle|tortoise|snake|horse|guinea pig|goldfish|fish|bird|lizard"
+_KIN = "son|daughter|kid|child|children|brother|sister|baby|twin|grandson|granddaughter|niece|nephew"
+_PARTNER = "wife|husband|partner|girlfriend|boyfriend|spouse|fianc[eé]e?"
+_ONE_PERSON = (
+    "manager|boss|supervisor|doctor|gp|dentist|therapist|landlord|landlady|accountant|advis[eo]r|vet"
+)
+_ONE_VALUE = (
+    r"birthday|date of birth|address|time ?zone|blood type|pronouns|major|salary|rent|height|weight|surname|last name"
+    r"|post ?code|zip code|username|job title|hometown|native language|(?:wedding )?anniversary"
+    r"|(?:\w+ ){0,2}(?:budget|deadline|size)|(?:passport|account|membership|employee|student|room|locker) (?:number|id)"
+    r"|(?:main|primary|preferred|default|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)"
+    r"|editor|browser|shell|gym|bank"
+)
+_PHONE = r"(?P<digits>\+?[\d(][\d ().-]{5,20}\d)"
+_AGE = r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b| (?:now|today|yesterday|last|this|and|btw|not)\b)"
+_HABITS = "drink|eat|play|use|practice|practise|study|wear|speak|collect"
+_SPORTS = r"(?P<things>smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint)"
+_STOPPED = "quit|stopped|gave up on|gave up|given up on|given up|cut out|ditched|dropped|cancelled|canceled"
+_LIKE = "like|love|enjoy|adore"
+
+_HOME_AND_WORK = [
+    Rule("live|reside|am living|am based|am located|been living", f" in {TOWN}", "residence={town}"),
+    Rule("moved|relocated", rf" (?:house |back |over |here |up |down )?(?:from .{{1,40}}? )?to {TOWN}", "residence={town}", event=True),
+    Rule("settled", f" in {TOWN}", "residence={town}", event=True),
+    Rule("live|am living|am based|moved|relocated", f" (?:in|to) {PLACE}", "country={place}"),
+    Rule("live", f" (?:in|at|on|near|with|alone) ?{GIST}", "home:{gist}=yes", confidence=0.6),
+    Rule("no longer live", f" in {TOWN}", "residence=not {town}"),
+    Rule("do not live", f"{_GONE} in {TOWN}", "residence=not {town}"),
+    Rule("lived|used to live", f" in {PLACE}", "residence={place}", past=True),
+    Rule("am from|am originally from|come from|grew up in|was born in", f" {PLACE}", "origin:{place}=yes"),
+    Rule("work as|am working as|started working as|retrained as|been working as|got a job as|got a new job as"
+         "|started a new job as|started as|got promoted to|was promoted to",
+         r" (?:an? |the )?(?P<role>.+?) (?:at|for) (?P<place>.+)", "job={role};employer={place}", event=True),
+    Rule("work as|am working as|started working as|retrained as|been working as|got a job as|got a new job as"
+         "|started a new job as|started as|got promoted to|was promoted to",
+         r" (?:an? |the )?(?P<role>.+)", "job={role}", event=True),
+    Rule("am", rf" an? (?P<job>.+?) (?:at|for) {PLACE}", "job={job};employer={place}"),
+    Rule("am|became|qualified as", r" an? (?P<job>.+)", "job={job}"),
+    Rule("work|am working|been working|am employed", f" (?:at|for|by) {PLACE}", "employer={place}"),
+    Rule("work", r" (?:at|for) (?:an?|the) (?P<title>.+)", "employer={title}", confidence=0.7),
+    Rule("work", rf" (?:in|on|from) {THINGS}", "work:{things}=yes", confidence=0.6),
+    Rule("started|got|took|landed|accepted|have|switched|changed",
+         rf" (?:working |work |(?:an? |my |the )?{_NEW}(?:jobs?|role|position) )(?:at|with|for|to) {PLACE}",
+         "employer={place}", event=True),
+    Rule("started at|got hired at|got hired by", f" {PLACE}", "employer={place}", event=True),
+    Rule("joined", r" (?P<place>\S+(?: \S+)?) as an? (?P<job>.+)", "employer={place};job={job}", event=True),
+    Rule("joined", r" (?P<name>(?!the )\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6, event=True),
+    Rule("quit|left|lost", r" my job", "employer=not employed", event=True),
+    Rule("got|was|been|am", r" (?:laid off|fired|made redundant|unemployed)\b", "employer=not employed", event=True),
+    Rule("retired|am retired", r"(?:$| last| this| in| from)", "job=retired;employer=not employed", event=True),
+    Rule("no longer work|resigned", f" (?:at|for|from) {PLACE}", "employer=not {place}", event=True),
+    Rule("do not work", f"{_GONE} (?:at|for) {PLACE}", "employer=not {place}"),
+    Rule("worked|used to work", f" (?:at|for) {PLACE}", "employer={place}", past=True),
+    Rule("used to be|used to work as|worked as|was", r" an? (?P<job>.+)", "job={job}", past=True),
+    Rule("report to", f" {NAME}", "manager={name}"),
+    Rule("have a|got a|finished my|earned my|got my", r" (?P<gist>(?:degree|master's|masters|phd|bachelor's|mba)\b.*)", "degree:{gist}=yes"),
+    Rule("graduated", f" (?:from|with) {GIST}", "degree:{gist}=yes", event=True),
+]  # fmt: skip
+
+_PERSON = [
+    Rule("my name|my first name|my full name", rf"{_IS} (?P<first_name>.+)", "name={first_name}", confidence=0.95),
+    Rule("call me|go by|you can call me|am called|changed my name to", r" (?P<name>(?!\w+day\b).+)", "name={name}"),
+    Rule("am|turned|my age is", f" {_AGE}", "age={digits}", event=True),
+    Rule("my|new", rf" {_NEW}(?P<label>work |office |home )?(?:phone |mobile |cell )?(?:number|phone|mobile|cell)"
+         rf"(?: btw)?{_IS}? {_PHONE}", "{label}phone={digits}"),
+    Rule("changed my", rf" (?:phone )?number to {_PHONE}", "phone={digits}", event=True),
+    Rule("my|new|changed my", rf" {_NEW}(?P<label>work |school )?e-?mail(?: address)?(?:{_IS}| to) (?P<label2>\S+@[\w.-]+\w)",
+         "{label}email={label2}"),
+    Rule("am|got", r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in | on | again| now| this| yesterday)",
+         "relationship={label}", event=True),
+    Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named) {NAME}", "partner={name}"),
+    Rule("am dating|started dating|married", f" {NAME}", "partner={name}", event=True),
+    Rule("broke up with|split up with|divorced", f" {NAME}", "partner=not {name}", event=True),
+    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_PERSON})(?:'s name is| is called| is) {NAME}", "{label}={name}"),
+    Rule("my|our", rf" (?P<label>{_PETS}|{_KIN})(?:'s name is| is called| is named) {NAME}", "has:{label} {name}=yes"),
+    Rule("have|got|adopted|own", rf" (?:an?|another) (?:[\w-]+ ){{0,3}}?(?P<label>{_PETS}|{_KIN}) (?:named|called) {NAME}",
+         "has:{label} {name}=yes", event=True),
+    Rule("have|adopted|own", rf" (?P<gist>(?:an?|\d|one|two|three|four|five) (?:[\w-]+ ){{0,2}}?(?:{_PETS}|{_KIN})s?)\b",
+         "has:{gist}=yes", event=True),
+    Rule("my|our", rf" (?P<label>{_PETS}) (?P<name>\w+) (?:died|passed away)", "has:{label} {name}=no", event=True),
+    Rule("am|went|gone|became|become|turned|been", f" (?:an? |strict |fully )*{_DIET}", "diet={label}", event=True),
+    Rule("am no longer|stopped being|gave up being|quit being", f" (?:an? )?{_DIET}", "diet=not {label}", event=True),
+    Rule("am not", f"{_GONE} (?:an? )?{_DIET}", "diet=not {label}"),
+    Rule("eat meat again|started eating meat|am eating meat again", "", "diet=omnivore", event=True),
+    Rule("used to be|was", f" (?:an? )?{_DIET}", "diet={label}", past=True),
+    Rule("am allergic to|am intolerant to|have an allergy to|developed an allergy to", f" {THINGS}", "allergy:{things}=yes", confidence=0.95),
+    Rule("have|developed", r" an? (?:severe |mild |bad |serious )?(?P<things>.{1,30}?) (?:allergy|intolerance)", "allergy:{things}=yes", confidence=0.95),
+    Rule("am", r" (?P<things>\w+)[- ]intolerant", "allergy:{things}=yes", confidence=0.95),
+    Rule("am not allergic to|am no longer allergic to", f" {THINGS}", "allergy:{things}=no", confidence=0.95),
+    Rule("have|am|was diagnosed with|been diagnosed with|got diagnosed with",
+         r" (?P<gist>(?:type \d )?diabet\w+|asthma\w*|adhd|epilep\w+|c[o]?eliac|dyslexi\w|arthritis|migraines|colou?r.?blind"
+         r"|left-handed|deaf|pregnant|autistic|gluten.free|high blood pressure)\b", "health:{gist}=yes", confidence=0.9),
+    Rule("take|am taking|am on", r" (?P<digits>\d+) ?(?:mg|mcg) (?:of )?(?P<things>\w+)", "dose:{things}={digits}"),
+    Rule("drive|my car is", r" an? (?P<title>(?!lot|bit|few).+)", "car={title}"),
+    Rule("traded|swapped", r" (?:in )?(?:the|my) (?:old )?car (?:in )?for an? (?P<title>.+)", "car={title}", event=True),
+    Rule("sold", r" (?:my|our|the) car\b", "car=not owned", event=True),
+    Rule("my|our", rf" {_NEW}fav(?:ourite|e)? (?P<label>(?!part|thing|memor|moment|one)\w+(?: (?!is\b)\w+){{0,3}}?)(?: is|'s|:| has to be) {TITLE}",
+         "favourite:{label}={title}", "preference", 0.9),
+    Rule("my|our", r" fav(?:ourite|e)? (?P<gist>\w+(?: \w+){0,3}? (?:is|are) .+)", "favourite:{gist}=yes", "preference", 0.7),
+    Rule("my|our", rf" fav(?:ourite|e)? (?P<label>\w+) (?:used to be|was) {TITLE}", "favourite:{label}={title}", "preference", past=True),
+    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}", "{label}={gist}"),
+    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} {NAME}", "{label}={name}"),
+    Rule("my|our", rf" (?!(?:\w+ )?(?:{_KIN}|{_PARTNER}|{_ONE_PERSON}|m[ou]m|dad|mother|father|friend|colleague|cousin|aunt|uncle|neighbou?r)\b)"
+         r"(?P<label>\w+(?: \w+){0,2}?) is (?:called |named |an? )?(?P<name>.+)", "{label}:{name}=yes", confidence=0.6),
+    Rule("am", r" (?P<name>[a-z]+)$", "called:{name}=yes", confidence=0.6),
+]  # fmt: skip
+
+_TASTES_AND_HABITS = [
+    Rule("prefer", r" (?P<things>.+?) (?:over|to|rather than|instead of) (?P<things2>.+)", "prefer:{things}=yes;prefer:{things2}=no", "preference"),
+    Rule("prefer", r" (?P<label>dark|light) (?:mode|theme)", "theme={label}", "preference"),
+    Rule("prefer", f" {THINGS}", "prefer:{things}=yes", "preference"),
+    Rule(f"{_LIKE}|am into|am fond of|am obsessed with|am passionate about|come round to|come around to",
+         f" {THINGS}", "like:{things}=yes", "preference", 0.75),
+    Rule("am", f" a (?:big |huge )?fan of {THINGS}", "like:{things}=yes", "preference", 0.75),
+    Rule("hate|dislike|detest|loathe|can't stand|cannot stand|cant stand|am not into|am not a fan of|am not a big fan of|gone off|am sick of",
+         f" {THINGS}", "like:{things}=no", "preference", 0.8),
+    Rule("do not|no longer", f" (?:{_LIKE}|care for) {THINGS}", "like:{things}=no", "preference", 0.8),
+    Rule("used to", f" (?:{_LIKE}) {THINGS}", "like:{things}=yes", "preference", past=True),
+    Rule("used to", f" (?:hate|dislike) {THINGS}", "like:{things}=no", "preference", past=True),
+    Rule("switched|migrated|moved|changed", r" (?:over )?from (?P<things>.+?) to (?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", event=True),
+    Rule("switched|migrated", r" (?:over |back )?to (?P<things>.+?) from (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes", event=True),
+    Rule("replaced|swapped|ditched", r" (?P<things>.+?) (?:with|for) (?!good)(?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", event=True),
+    Rule("switched|migrated", f" (?:over |back )?to {THINGS}", "habit:{things}=yes", event=True),
+    Rule("use|am using", r" (?P<things>.+?) instead of (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes"),
+    Rule(_STOPPED, f" {THINGS}", "habit:{things}=no", confidence=0.8, event=True),
+    Rule("do not|no longer|never|can't", f" (?:{_HABITS}) {THINGS}", "habit:{things}=no", confidence=0.8),
+    Rule("do not|no longer|never", rf" {_SPORTS}(?:$| any ?more| at all)", "habit:{things}=no"),
+    Rule("do not|no longer|never", r" drink(?:$| any ?more| at all)", "habit:alcohol=no"),
+    Rule("used to", rf" (?:{_HABITS}) {THINGS}", "habit:{things}=yes", past=True),
+    Rule("used to", rf" {_SPORTS}\b", "habit:{things}=yes", past=True),
+    Rule(f"{_HABITS}|am learning|am using|am studying|been learning|been using|been playing", f" {THINGS}", "habit:{things}=yes", confidence=0.7),
+    Rule("took up|taken up", f" {THINGS}", "habit:{things}=yes", confidence=0.75, event=True),
+    Rule("started|began", r" (?P<things>(?!feel|think|wonder|notic|see)\w+ing\b.*|yoga|pilates|therapy)", "habit:{things}=yes", confidence=0.7, event=True),
+    Rule("smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint", r"(?:$| (?:every|daily|to work|most|twice|on \w+days|a pack|regularly))", "habit:{head}=yes", confidence=0.75),
+    Rule("our", rf" \w+ (?:runs on|uses|is built on) {THINGS}", "habit:{things}=yes", confidence=0.7),
+    Rule("always|never", f" (?=(?:take|order|buy|wake|go|fly|book|cook|work|write|drink|eat|use)\\b){GIST}", "{head}:{gist}=yes", "preference", 0.7),
+]  # fmt: skip
+
+_DECISIONS = [
+    Rule("decided|agreed|chose|chosen|opted|settled on|let's|lets|will|am going with",
+         r" (?:to |on |that we'll )?(?:use |go with |switch to |stick with )(?P<things>\S+)$", "habit:{things}=yes", "decision"),
+    Rule("decided|chose|chosen|opted|settled on|agreed to|agreed on|agreed that|am going with|went with|will go with|will stick with|decision:|final decision:",
+         f" (?!you\\b){GIST}", "decision:{gist}=yes", "decision"),
+    Rule("let's|lets", f" (?:go with|use|stick with|switch to|settle on|pick) {GIST}", "decision:{gist}=yes", "decision", 0.8),
+    Rule("always|never|do not|from now on|stop", r",? (?:please )?(?=(?:answer|repl|respond|call|include|format|suggest|recommend|us)(?:y|e|ing|ying)?\b)"
+         f"{GIST}", "instruction:{head} {gist}=yes", "preference", 0.8),
+    Rule("answer|reply|respond", r" (?:to me )?in (?P<name>\w+) from now on", "reply language={name}", "preference"),
+]  # fmt: skip
+
+_FILLER = (
+    r"well|ok|okay|so|and|but|then|also|oh|yeah|yes|yep|no|nope|hi|hey|hello|btw|by the way|fyi|anyway|actually"
+    r"|honestly|personally|finally|recently|currently|now|nowadays|these days|lately|just|sorry|oops|wait|plus|please"
+    r"|because|since(?= i\b)|as(?= i\b)|(?:it )?turns out|weirdly|sadly|luckily|unfortunately|update|correction|typo(?: earlier)?"
+    r"|(?:good|big) news|guess what|just so you know|for the record|in fact|to be honest|tbh|yesterday|today|originally"
+    r"|(?:last|this) \w+|since (?:the|last) \w+|as of \w+|(?:remember|note|keep in mind|don't forget)(?: that)?"
+    r"|i (?:meant|mean|forgot to mention|should mention)(?: that)?"
+)
+_RULES = by_head([*_HOME_AND_WORK, *_PERSON, *_TASTES_AND_HABITS, *_DECISIONS], _head)
+
+ENGLISH = Dialect(
+    clause_break=Lazy(
+        r"[,;:](?<!\d,(?=\d)) (?![\d+(]|\S+@)| (?:[-–—]+ |(?:but|so|because)\b ?"
+        rf"|and (?=(?:i|we|my|now|then|also|{'|'.join(map(re.escape, _RULES))})\b))|—"
+    ),
+    opening=Lazy(
+        rf"[\s*•-]{{0,8}}(?:(?:{_FILLER})(?: (?!longer)|[.!]*$)){{0,5}}"
+        r"(?:(?P<self>(?:my \w+ and i|i|we)(?= |'|m |ve ))|(?P<own>(?=my |our |let'?s |call me |you can call |new )))?"
+    ),
+    tidy=_tidy,
+    head=_head,
+    rules=_RULES,
+    cleaners=CLEANERS,
+)
