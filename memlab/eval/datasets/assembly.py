@@ -10,10 +10,11 @@ from memlab.language.terms import is_chinese
 
 # With fewer conversations than this, a split by conversation would leave one side with next to nothing.
 _CONVERSATIONS_TO_SPLIT = 3
+_TEXTS_TO_TELL_LANGUAGE = 200
 
 
-def language_of(text: str) -> str:
-    return "zh" if is_chinese(text) else "en"
+def language_of(*texts: str) -> str:
+    return "zh" if is_chinese(" ".join(texts[:_TEXTS_TO_TELL_LANGUAGE])) else "en"
 
 
 def assemble(name: str, conversations: Iterable[Conversation], notes: Iterable[str] = ()) -> Dataset:

@@ -1,18 +1,17 @@
 """A labelled data set: conversations, and questions whose evidence points at their turns."""
 
-import gzip
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memlab.errors import InputError
-from memlab.paths import replacing
 from memlab.records import Turn
+from memlab.storage.formats.dumps import write_json_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,9 +112,7 @@ class Dataset:
     def save(self, path: str | Path) -> Path:
         """Write the native format, gzipped if the name ends in .gz."""
         path = Path(path).expanduser()
-        opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-        with replacing(path) as scratch, opener(scratch, "wb") as file:
-            file.writelines(_native_lines(self.conversations))
+        write_json_lines(path, map(_plain, self.conversations))
         return path
 
     def _keep(self, wanted: Callable[[Conversation, Question], bool]) -> "Dataset":
@@ -134,18 +131,17 @@ def digest(text: str) -> str:
 def checksum(conversations: Iterable[Conversation]) -> str:
     """A hash of the content alone: the same for any file name, compression or layout."""
     total = hashlib.sha256()
-    for line in _native_lines(conversations):
-        total.update(line)
+    for conversation in conversations:
+        total.update(json.dumps(_plain(conversation)).encode())
     return total.hexdigest()
 
 
-def _native_lines(conversations: Iterable[Conversation]) -> Iterator[bytes]:
-    for conversation in conversations:
-        line = json.dumps(conversation, default=_plain, ensure_ascii=False) + "\n"
-        yield line.encode(errors="backslashreplace")  # A lone surrogate becomes its JSON escape.
-
-
-def _plain(value: Any) -> object:
+def _plain(value: Any) -> Any:
+    """The native format's JSON for a conversation or any part of one."""
     if isinstance(value, datetime):
         return value.isoformat()
-    return {f.name: item for f in fields(value) if (item := getattr(value, f.name)) is not None}
+    if isinstance(value, tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Conversation | Question | Turn):
+        return {f.name: _plain(item) for f in fields(value) if (item := getattr(value, f.name)) is not None}
+    return value

@@ -13,66 +13,77 @@ from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
 from memlab.eval.datasets.public import PUBLIC_SETS, load_public
 from memlab.paths import shipped
-from memlab.storage.formats.files import read_json, suffix
+from memlab.storage.formats.files import suffix
+from memlab.storage.formats.json_values import read_json
+from memlab.storage.formats.tables import TABLE_SUFFIXES
+from memlab.storage.formats.times import TimeReader
 
 NAMES = ("bundled", *PUBLIC_SETS)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 
 
-def load_dataset(source: Any, split: str | None = None) -> Dataset:
-    """Load a data set by name, from a file, from a `datasets.Dataset` or by its hub id."""
-    return _load(source).select(split)
+def load_dataset(
+    source: Any,
+    split: str | None = None,
+    *,
+    encoding: str | None = None,
+    date_order: str | None = None,
+    timezone: str | None = None,
+) -> Dataset:
+    """Load a data set by name, from a file, from a `datasets.Dataset` or by its hub id.
+
+    `encoding`, `date_order` and `timezone` say how to read a set in the native format.
+    """
+    return _load(source, TimeReader.of(date_order, timezone), encoding).select(split)
 
 
-def _load(source: Any) -> Dataset:
+def _load(source: Any, times: TimeReader, encoding: str | None) -> Dataset:
     if isinstance(source, Dataset):
         return source
     if not isinstance(source, str | Path):
-        return _from_hugging_face("dataset", source)
+        return _from_hugging_face("dataset", source, times)
     if isinstance(source, str) and source.lower() in NAMES:
         return load_public(source.lower()) if source.lower() in PUBLIC_SETS else _bundled()
     path = Path(source).expanduser()
-    if suffix(path) in _TABLE_SUFFIXES:
+    if suffix(path) in TABLE_SUFFIXES:
         raise InputError(
             f"{path} is a table; join questions to their chats with memlab.label(chats, questions)"
         )
     if path.exists() or suffix(path) in _FILE_SUFFIXES:
-        return _from_file(path)
+        return _from_file(path, times, encoding)
     if isinstance(source, str) and _HUB_ID.fullmatch(source):
-        return _from_hub(source)
+        return _from_hugging_face(source, _from_hub(source), times)
     raise InputError(f"data set {str(source)!r} is not a file, a hub id or one of: {', '.join(NAMES)}")
 
 
 def _bundled() -> Dataset:
     files = sorted(shipped("data").glob("bundled-*.jsonl"))
-    dataset = read_native("bundled", chain.from_iterable(map(read_json, files)))
+    dataset = read_native("bundled", chain.from_iterable(map(read_json, files)), TimeReader())
     return replace(
         dataset, credit="memlab's own set, model-written and model-labelled (MIT)", redistributable=True
     )
 
 
-def _from_file(path: Path) -> Dataset:
-    _, first = next(read_json(path), ("", None))
+def _from_file(path: Path, times: TimeReader, encoding: str | None) -> Dataset:
+    _, first = next(read_json(path, encoding), ("", None))
     if isinstance(first, dict) and "qa" in first:
         return read_locomo(path)
     if isinstance(first, dict) and "haystack_sessions" in first:
         return read_longmemeval(path)
-    return read_native(path.name, read_json(path))
+    return read_native(path.name, read_json(path, encoding), times)
 
 
-def _from_hub(id: str) -> Dataset:
+def _from_hub(id: str) -> Any:
     with needs_extra("datasets"):
         import datasets
     try:
-        loaded = datasets.load_dataset(id)
+        return datasets.load_dataset(id)
     except Exception as error:  # The library raises many unrelated types for a set that it cannot reach.
         raise InputError(f"{id} is not a file, and the hub did not give it as a data set: {error}") from error
-    return _from_hugging_face(id, loaded)
 
 
-def _from_hugging_face(name: str, loaded: Any) -> Dataset:
+def _from_hugging_face(name: str, loaded: Any, times: TimeReader) -> Dataset:
     """A `DatasetDict`'s dev (or validation) and test parts mark the rows that have no split of their own."""
     parts = loaded if isinstance(loaded, dict) else {"": loaded}
     if not all(hasattr(rows, "column_names") for rows in parts.values()):
@@ -83,4 +94,4 @@ def _from_hugging_face(name: str, loaded: Any) -> Dataset:
         for part, rows in parts.items()
         for number, row in enumerate(rows, 1)
     )
-    return read_native(name, records)
+    return read_native(name, records, times)

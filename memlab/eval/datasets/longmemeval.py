@@ -7,7 +7,8 @@ from typing import Any
 from memlab.eval.datasets.assembly import assemble
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question, digest
 from memlab.records import Turn
-from memlab.storage.formats.files import read_json, shaped_like
+from memlab.storage.formats.files import shaped_like
+from memlab.storage.formats.json_values import read_json
 
 
 def read_longmemeval(path: Path) -> Dataset:

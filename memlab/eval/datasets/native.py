@@ -1,56 +1,67 @@
 """memlab's own data set format: one conversation, with its turns and questions, per JSON line."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Any
 
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, check_unique, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.records import Turn
+from memlab.storage.formats.messages import role_and_speaker
+from memlab.storage.formats.tables import cell_text, keyword
+from memlab.storage.formats.times import TimeReader
 
 Fields = dict[str, Any]
-_TURNS_TO_DETECT_LANGUAGE = 200
 
 
-def read_native(name: str, records: Iterable[tuple[str, Any]]) -> Dataset:
+def read_native(name: str, records: Iterable[tuple[str, Any]], times: TimeReader) -> Dataset:
     """`records` pairs each conversation with words that say where it is."""
-    return assemble(
-        name, (_conversation(f"c{n}", where, record) for n, (where, record) in enumerate(records, 1))
+    checked = [
+        (where, _fields(where, item))
+        for where, record in records
+        for item in (record if isinstance(record, list) else [record])
+    ]
+    times = times.learn(
+        item.get(key)
+        for where, fields in checked
+        for part, key in (("turns", "at"), ("questions", "asked_at"))
+        for item in _list(where, fields, part)
+        if isinstance(item, dict)
     )
+    return assemble(name, (_conversation(f"c{n}", *record, times) for n, record in enumerate(checked, 1)))
 
 
-def _conversation(default_id: str, where: str, record: Any) -> Conversation:
-    fields = _fields(where, record)
+def _conversation(default_id: str, where: str, fields: Fields, times: TimeReader) -> Conversation:
     id = _text(where, fields, "id") or default_id
     turns = tuple(
-        _turn(f"t{n}", f"{where}, turn {n}", item) for n, item in enumerate(_list(where, fields, "turns"), 1)
+        _turn(f"t{n}", f"{where}, turn {n}", item, times)
+        for n, item in enumerate(_list(where, fields, "turns"), 1)
     )
     check_unique(where, "turn", (turn.id for turn in turns))
     known = {turn.id for turn in turns}
     questions = tuple(
-        _question(f"{id}-q{n}", f"{where}, question {n}", item, known)
+        _question(f"{id}-q{n}", f"{where}, question {n}", item, known, times)
         for n, item in enumerate(_list(where, fields, "questions"), 1)
     )
     check_unique(where, "question", (question.id for question in questions))
-    opening = " ".join(turn.text for turn in turns[:_TURNS_TO_DETECT_LANGUAGE])
-    language = _text(where, fields, "language") or language_of(opening)
-    return Conversation(id, _text(where, fields, "split").lower() or None, turns, questions, language)
+    language = _text(where, fields, "language") or language_of(*(turn.text for turn in turns))
+    return Conversation(id, keyword(_text(where, fields, "split")) or None, turns, questions, language)
 
 
-def _turn(default_id: str, where: str, record: Any) -> Turn:
+def _turn(default_id: str, where: str, record: Any, times: TimeReader) -> Turn:
     fields = _fields(where, record)
+    role, speaker = role_and_speaker(_text(where, fields, "role"), _text(where, fields, "speaker"))
     return Turn(
         id=_text(where, fields, "id") or default_id,
         text=_body(where, fields),
-        role=_text(where, fields, "role").lower() or "user",
-        speaker=_text(where, fields, "speaker") or None,
+        role=role,
+        speaker=speaker,
         session=_text(where, fields, "session") or "default",
-        at=_time(where, fields, "at"),
+        at=times.read(fields.get("at"), where),
     )
 
 
-def _question(default_id: str, where: str, record: Any, turn_ids: set[str]) -> Question:
+def _question(default_id: str, where: str, record: Any, turn_ids: set[str], times: TimeReader) -> Question:
     fields = _fields(where, record)
     if "answers" not in fields:
         raise InputError(f'{where} has no "answers"; an empty list marks an unanswerable question')
@@ -64,9 +75,9 @@ def _question(default_id: str, where: str, record: Any, turn_ids: set[str]) -> Q
         answers=_texts(where, fields, "answers"),
         evidence=evidence,
         category=_text(where, fields, "category") or "general",
-        asked_at=_time(where, fields, "asked_at"),
+        asked_at=times.read(fields.get("asked_at"), where),
         language=_text(where, fields, "language") or language_of(text),
-        split=_text(where, fields, "split").lower() or None,
+        split=keyword(_text(where, fields, "split")) or None,
     )
 
 
@@ -86,7 +97,7 @@ def _text(where: str, fields: Fields, key: str) -> str:
     value = fields.get(key, "")
     if isinstance(value, dict | list):
         raise InputError(f'{where}: "{key}" must be text')
-    return str(value).strip()
+    return cell_text(value)
 
 
 def _body(where: str, fields: Fields) -> str:
@@ -100,13 +111,3 @@ def _texts(where: str, fields: Fields, key: str) -> tuple[str, ...]:
     values = fields[key] if isinstance(fields.get(key), list) else [fields.get(key)]
     texts = (_text(where, {key: value}, key) for value in values if value is not None)
     return tuple(dict.fromkeys(filter(None, texts)))
-
-
-def _time(where: str, fields: Fields, key: str) -> datetime | None:
-    if not (text := _text(where, fields, key)):
-        return None
-    try:
-        at = datetime.fromisoformat(text)
-    except ValueError as error:
-        raise InputError(f'{where}: "{key}" is {text!r}; write it like 2024-05-01T09:00:00+00:00') from error
-    return at if at.tzinfo else at.replace(tzinfo=UTC)

@@ -11,7 +11,9 @@ from memlab.eval.datasets.locomo import read_locomo
 from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
 from memlab.paths import cache_dir, replacing
-from memlab.storage.formats.files import check_size, read_json
+from memlab.storage.formats.files import check_size
+from memlab.storage.formats.json_values import read_json
+from memlab.storage.formats.times import TimeReader
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ PUBLIC_SETS = {
     "longmemeval": PublicSet(read_longmemeval, (_LONGMEMEVAL_S,), _LONGMEMEVAL_CREDIT),
     "longmemeval-oracle": PublicSet(read_longmemeval, (_LONGMEMEVAL_ORACLE,), _LONGMEMEVAL_CREDIT),
     "lifebench": PublicSet(
-        lambda path: read_native(path.name, read_json(path)),
+        lambda path: read_native(path.name, read_json(path), TimeReader()),
         (_LIFEBENCH,),
         "LifeBench, 1754955896/LifeBench (Apache-2.0)",
     ),

@@ -1,0 +1,54 @@
+"""`memlab import` and `memlab export`."""
+
+import argparse
+from pathlib import Path
+
+from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.errors import InputError
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser("import", help="add your own chats to a memory")
+    parser.add_argument(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=Path,
+        help="a ChatGPT, Claude.ai, Claude Code, OpenAI or ShareGPT export, a CSV or Excel file, "
+        "or memlab's own export",
+    )
+    parser.add_argument("--db", required=True, type=Path, help="the memory's file; made if it is missing")
+    parser.add_argument("--scope", help="whose memory the chats go to (default: default)")
+    parser.add_argument("--encoding", help="of text files that are not UTF-8, such as cp1252 or gb18030")
+    parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/2024")
+    parser.add_argument("--timezone", help="of times without an offset, such as Europe/London (default: UTC)")
+    add_config_options(parser)
+    parser.set_defaults(run=_import)
+
+    parser = commands.add_parser("export", help="write every tier of a memory to JSON Lines or Parquet")
+    parser.add_argument("file", metavar="FILE", type=Path, help="a .jsonl, .jsonl.gz or .parquet file")
+    parser.add_argument("--db", required=True, type=Path, help="the memory's file")
+    parser.set_defaults(run=_export)
+
+
+def _import(arguments: argparse.Namespace) -> None:
+    from memlab.memory import Memory
+    from memlab.storage.formats.files import check_file
+    from memlab.transfer import import_chats
+
+    for file in arguments.files:
+        check_file(file)
+    options = {name: getattr(arguments, name) for name in ("scope", "encoding", "date_order", "timezone")}
+    with Memory(arguments.db, config_from(arguments, Memory.stored_config(arguments.db))) as memory:
+        for file in arguments.files:
+            print(import_chats(memory, file, **options))
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from memlab.memory import Memory
+    from memlab.transfer import export
+
+    if not arguments.db.is_file():
+        raise InputError(f"{arguments.db}: no such memory")
+    with Memory(arguments.db, None) as memory:
+        print(f"{arguments.file}: {export(memory, arguments.file)} records")

@@ -1,0 +1,98 @@
+"""Turns from any file or DataFrame of chats, read one at a time. The format is told from the content."""
+
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from memlab.errors import InputError
+from memlab.records import Turn
+from memlab.storage.formats import apps
+from memlab.storage.formats.files import File, check_size, open_zip, suffix
+from memlab.storage.formats.json_values import read_json
+from memlab.storage.formats.messages import MESSAGE_COLUMNS, Findings, to_turns, written_time
+from memlab.storage.formats.tables import TABLE_SUFFIXES, Row, cell_text, read_table
+from memlab.storage.formats.times import TimeReader
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | Path | pd.DataFrame"
+
+# Large ChatGPT exports come in parts: conversations-000.json, conversations-001.json.
+_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+
+
+def resolve(source: Source) -> "Path | pd.DataFrame":
+    return Path(source).expanduser() if isinstance(source, str | Path) else source
+
+
+def read_chats(
+    source: Source, findings: Findings, times: TimeReader, encoding: str | None = None
+) -> Iterator[Turn]:
+    """The turns that people and assistants wrote. Everything left out is counted in `findings`."""
+    source = resolve(source)
+    if not isinstance(source, Path) or suffix(source) in TABLE_SUFFIXES:
+        table = read_table(source, MESSAGE_COLUMNS, encoding)
+        findings.notes += table.notes
+        yield from _table_turns(table.__iter__, findings, times)
+    elif suffix(source) == ".zip":
+        with open_zip(source) as archive:
+            members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(Path(m.filename).name)]
+            if not members:
+                raise InputError(f"{source} holds no conversations.json; unzip it and import the chat files")
+            check_size(source, sum(member.file_size for member in members))
+            for name in sorted(member.filename for member in members):
+                yield from _json_turns(zipfile.Path(archive, name), findings, times, encoding)
+    else:
+        yield from _json_turns(source, findings, times, encoding)
+
+
+def _json_turns(file: File, findings: Findings, times: TimeReader, encoding: str | None) -> Iterator[Turn]:
+    _, first = next(read_json(file, encoding), ("", []))
+    chats: Counter[str] = Counter()
+    if apps.is_claude_code(first):
+        rows = (apps.claude_code_row(*record) for record in read_json(file, encoding))
+        yield from to_turns(rows, times, findings, chats)
+    elif apps.is_chat(first):
+        for record in read_json(file, encoding):
+            for chat in apps.chats_in(*record):
+                yield from to_turns(chat, times.learn(written_time(f) for _, f in chat), findings, chats)
+    else:
+        yield from _table_turns(
+            lambda: (apps.message_row(*r) for r in read_json(file, encoding)), findings, times
+        )
+
+
+def _table_turns(rows: Callable[[], Iterable[Row]], findings: Findings, times: TimeReader) -> Iterator[Turn]:
+    times = times.learn(written_time(fields) for _, fields in rows())
+    placed = _with_sessions(rows(), times)
+    if _ids_repeat(_with_sessions(rows(), times)):
+        findings.notes.append("ids repeat, so each is prefixed with its session: SESSION/ID")
+        placed = (
+            (where, f | {"id": f"{cell_text(f['session'])}/{cell_text(f['id'])}"} if "id" in f else f)
+            for where, f in placed
+        )
+    yield from to_turns(placed, times, findings, Counter())
+
+
+def _with_sessions(rows: Iterable[Row], times: TimeReader) -> Iterator[Row]:
+    """Sheets often name a session only on its first row. Where they name none, each day is one."""
+    named = day = None
+    for where, fields in rows:
+        named = fields.get("session", named)
+        if named is None and (at := times.read(written_time(fields), where)):
+            day = at.date()
+        yield where, fields | {"session": day if named is None else named}
+
+
+def _ids_repeat(rows: Iterable[Row]) -> bool:
+    """Whether numbering starts again in each session."""
+    sessions: dict[str, object] = {}
+    return any(
+        sessions.setdefault(cell_text(fields["id"]), fields["session"]) != fields["session"]
+        for _, fields in rows
+        if "id" in fields
+    )

@@ -1,0 +1,102 @@
+"""memlab's own export: the records of every tier, as JSON Lines or Parquet."""
+
+import gzip
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from memlab.errors import InputError
+from memlab.paths import replacing
+from memlab.storage.formats.files import check_file, check_size, shaped_like, suffix
+from memlab.storage.formats.json_values import read_json
+
+Record = dict[str, Any]
+_ROWS_PER_GROUP = 10_000
+_PARQUET_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
+
+
+def write_json_lines(path: Path, values: Iterable[Any]) -> int:
+    """Gzipped if the name ends in .gz. Only the owner can read it, as it holds private chats."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    count = 0
+    with replacing(path) as scratch, opener(scratch, "wb") as file:
+        scratch.chmod(0o600)
+        for value in values:
+            # A lone surrogate becomes its JSON escape.
+            file.write(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")
+            count += 1
+    return count
+
+
+def write_dump(path: Path, records: Iterable[Record]) -> int:
+    if suffix(path) == ".jsonl":
+        return write_json_lines(path, records)
+    if path.suffix.lower() != ".parquet":
+        raise InputError(f"{path}: an export's name must end in .jsonl, .jsonl.gz or .parquet")
+    with replacing(path) as scratch:
+        # Parquet needs its columns before its first row, so the records wait on disk while those are found.
+        spool = scratch.with_suffix(".jsonl")
+        count = write_json_lines(spool, records)
+        _write_parquet(scratch, spool)
+        scratch.chmod(0o600)
+    return count
+
+
+def is_dump(path: Path, encoding: str | None = None) -> bool:
+    if suffix(path) == ".parquet":
+        return True
+    _, first = next(read_json(path, encoding), ("", None)) if suffix(path) == ".jsonl" else ("", None)
+    return _is_record(first)
+
+
+def read_dump(path: Path, encoding: str | None = None) -> Iterator[Record]:
+    for where, record in _read_parquet(path) if suffix(path) == ".parquet" else read_json(path, encoding):
+        if not _is_record(record):
+            raise InputError(f'{where} is not a record of a memlab export: it needs "type" and "scope"')
+        yield record
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("type", "scope"))
+
+
+def _write_parquet(path: Path, spool: Path) -> None:
+    """One row a record. A column that holds lists, or values of several types, holds them as JSON."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    kinds: dict[str, set[type]] = {"type": {str}, "scope": {str}}
+    fields: dict[str, dict[str, None]] = {}
+    for _, record in read_json(spool):
+        fields.setdefault(record["type"], {}).update(dict.fromkeys(record))
+        for key, value in record.items():
+            kinds.setdefault(key, set()).update([] if value is None else [type(value)])
+    plain = {key: _PARQUET_TYPES.get(next(iter(seen))) for key, seen in kinds.items() if len(seen) == 1}
+    as_json = [key for key in kinds if not plain.get(key)]
+    layout = {"fields": {kind: list(keys) for kind, keys in fields.items()}, "json": as_json}
+    schema = pa.schema([(key, plain.get(key) or "string") for key in kinds], {"memlab": json.dumps(layout)})
+    rows = (
+        record | {key: json.dumps(record[key]) for key in as_json if record.get(key) is not None}
+        for _, record in read_json(spool)
+    )
+    with pq.ParquetWriter(path, schema) as writer:
+        while group := list(islice(rows, _ROWS_PER_GROUP)):
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+def _read_parquet(path: Path) -> Iterator[tuple[str, Record]]:
+    import pyarrow.parquet as pq
+
+    check_file(path)
+    with shaped_like("a memlab export", str(path)), pq.ParquetFile(path) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_size(path, sum(group.total_byte_size for group in groups))
+        if b"memlab" not in (metadata := file.schema_arrow.metadata or {}):
+            raise InputError(f"{path} is not a memlab export; read it with pandas and import the DataFrame")
+        layout = json.loads(metadata[b"memlab"])
+        rows = (row for batch in file.iter_batches(_ROWS_PER_GROUP) for row in batch.to_pylist())
+        for number, row in enumerate(rows, 1):
+            row |= {key: json.loads(row[key]) for key in layout["json"] if row[key] is not None}
+            yield f"{path}, row {number}", {key: row[key] for key in layout["fields"][row["type"]]}
