@@ -31,7 +31,7 @@ def register(commands: Commands) -> None:
         "--reader",
         action="append",
         metavar="SPEC",
-        help="a model that llama.cpp runs (default: the default reader); repeat it to fit the layer costs too",
+        help="a model that llama.cpp runs (default: the default reader); repeat to fit the layer costs too",
     )
     parser.add_argument(
         "--prompt-tokens", type=int, default=2048, metavar="N", help="longest prompt (default: 2048)"
