@@ -65,10 +65,14 @@ def _fitted(preset: str) -> dict[str, Any]:
     return read_toml(PRESET_FOLDER / "fitted.toml").get(preset, {})
 
 
-def _knob(stage: Stage, default: Any, doc: str, *, low: float = 0, high: float = 1e9, one_of: Any = ()) -> Any:
+def _knob(
+    stage: Stage, default: Any, doc: str, *, low: float = 0, high: float = 1e9, one_of: Any = ()
+) -> Any:
     if isinstance(default, dict):
         default = Weights(default)
-    return field(default=default, metadata={"stage": stage, "doc": doc, "range": (low, high), "one_of": one_of})
+    return field(
+        default=default, metadata={"stage": stage, "doc": doc, "range": (low, high), "one_of": one_of}
+    )
 
 
 _DEFAULT = _fitted("default")
@@ -104,11 +108,15 @@ class Config:
         one_of=_INDEXES)
     auto_index_size: int = _knob("query", 20_000, "`auto` is flat below this many passages in a scope, then IVF.")
     nlist: int = _knob("query", 0, "IVF lists; 0 takes twice the square root of the size.")
-    nprobe: int = _knob("query", 24, "IVF lists searched.", low=1)
+    nprobe: int = _knob("query", 32, "IVF lists searched.", low=1)
     M: int = _knob("query", 32, "HNSW links per vector.", low=2, high=512)
     ef_construction: int = _knob("query", 200, "HNSW search width while building.", low=1, high=1e5)
     ef_search: int = _knob("query", 128, "HNSW search width while searching.", low=1, high=1e5)
     pq_size: int = _knob("query", 48, "PQ bytes per vector; it must divide the embedder's dimension.", low=1)
+    pq_refine: int = _knob("query", 4, "Times more candidates that a PQ index proposes for exact scoring.", low=1)
+    retrain_growth: float = _knob("query", 3.0, "Retrain IVF and PQ when a scope has grown this many times.", low=1.1)
+    open_scopes: int = _knob("query", 256, "Scopes held in RAM; the least recently used is reloaded when needed.",
+        low=1)
 
     tiers: tuple[str, ...] = _knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
     dense_candidates: int = _knob("query", 20, "Passages proposed by vector search; 0 turns the route off.")
@@ -117,6 +125,9 @@ class Config:
     recent_candidates: int = _knob("query", 0, "Latest passages proposed.")
     neighbours: int = _knob("query", 2, "Turns either side of a candidate that join it and lend it their scores.",
         high=2)
+    main_speaker_share: float = _knob("query", 0.1,
+        "The name of someone with this share of the turns says who is asked about, and is not searched for.", high=1)
+    query_terms: int = _knob("query", 96, "The rarest terms of a long question that are searched for.", low=1)
     bm25_k1: float = _knob("query", 0.9, "How slowly repeats of a term stop counting.")
     bm25_b: float = _knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
     date_slack_days: float = _knob("query", 4.0, "Days outside a named date at which its signal falls to 1/e.",
@@ -153,10 +164,13 @@ class Config:
     context_window: int = _knob("query", 8192, "The reader's context size, for `context_share`.", low=1)
     context_share: float = _knob("query", 1.0, "The share of that window that a context may take.", high=1)
     working_turns: int = _knob("query", 6, "Latest turns of the live session that L1 holds.")
-    working_sessions: int = _knob("query", 256, "Sessions that L1 holds in RAM.", low=1)
+    open_turns: int = _knob("query", 0, "How many turns further back L1 keeps todos and unanswered questions.")
     working_share: float = _knob("query", 0.5, "The share of the budget that L1 may take ahead of recalled turns.",
         high=1)
+    turn_share: float = _knob("query", 0.3,
+        "A turn that needs more than this share of the budget is shown by its best passage.", high=1)
     max_turns: int = _knob("query", 10, "Recalled turns in a context.")
+    score_margin: float = _knob("query", 0.0, "Leave out turns that score this far below the best; 0 never.")
     max_facts: int = _knob("query", 2, "L3 facts in a context, beyond those that its turns state.")
     max_entities: int = _knob("query", 0, "Promoted entities in a context.")
     max_summaries: int = _knob("query", 0, "Episode summaries in a context.")
@@ -264,13 +278,17 @@ def _checked(knob: dataclasses.Field[Any], value: Any) -> Any:
     if isinstance(knob.default, Weights):
         if isinstance(value, Mapping) and all(map(_is_number, value.values())):
             for name in value:
-                if name not in knob.default and not (knob.name == "weights" and name.startswith(CUSTOM_SIGNAL)):
+                if name not in knob.default and not (
+                    knob.name == "weights" and name.startswith(CUSTOM_SIGNAL)
+                ):
                     raise _unknown("knob", f"{knob.name}.{name}", (f"{knob.name}.{n}" for n in knob.default))
             return Weights({**knob.default, **{name: float(weight) for name, weight in value.items()}})
         expected = "a table of numbers"
     elif kind is tuple:
         items = value.split(",") if isinstance(value, str) else value
-        if isinstance(items, list | tuple) and all(isinstance(i, str) and i in (choices or [i]) for i in items):
+        if isinstance(items, list | tuple) and all(
+            isinstance(i, str) and i in (choices or [i]) for i in items
+        ):
             return tuple(items)
         expected = f"a list of {', '.join(choices) or 'strings'}"
     elif kind in (int, float):

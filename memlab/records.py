@@ -27,6 +27,12 @@ class Turn:
     def who(self) -> str:
         return self.speaker or self.role
 
+    @property
+    def time(self) -> datetime:
+        """`at`, for a turn that is known to have one."""
+        assert self.at is not None
+        return self.at
+
 
 @dataclass(frozen=True, slots=True)
 class Statement:
@@ -45,6 +51,30 @@ class Statement:
 
 
 @dataclass(frozen=True, slots=True)
+class Claim:
+    """A statement as L3 keeps it: with the time from which it holds, and what its user has done to it."""
+
+    statement: Statement
+    holds_from: datetime
+    confirmed: bool = False
+    expires: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """A run of one session's turns. Its summary, decisions and todos are sentences quoted from them."""
+
+    session: str
+    turn_ids: list[str]
+    summary: str
+    source_ids: list[str]
+    entities: list[str]
+    tags: list[str]
+    decisions: list[str]
+    todos: list[str]
+
+
+@dataclass(frozen=True, slots=True)
 class Fact:
     """An L3 fact: consecutive statements by one person that give one matter the same value."""
 
@@ -53,6 +83,7 @@ class Fact:
     kind: str
     subject: str
     matter: str
+    value: str
     status: Literal["active", "superseded", "archived"]
     confidence: float
     confirmed: bool

@@ -9,7 +9,9 @@ import Stemmer
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _HAN = re.compile(f"[{HAN}]")
 _LETTERS = f"[^\\W_{HAN}]"
-_PIECE = re.compile(f"([{HAN}]+)|({_LETTERS}+(?:[-_./:@'’]{_LETTERS}+)*)|([\u2600-\u27bf\U0001f300-\U0001faff])")
+_PIECE = re.compile(
+    f"([{HAN}]+)|({_LETTERS}+(?:[-_./:@'’]{_LETTERS}+)*)|([\u2600-\u27bf\U0001f300-\U0001faff])"
+)
 _JOINER = re.compile("[-_./:@'’]")
 _CAMEL_HUMP = re.compile("(?<=[a-z]{2})(?=[A-Z][a-z])")
 _ACCENT = re.compile("[\u0300-\u036f]")

@@ -102,7 +102,9 @@ class _TorchEncoder:
         with self._lock:
             outputs: Any = self._model.encode(list(texts), output_value=None, show_progress_bar=False)
             limit = self._model.max_seq_length
-            split = self._model.tokenizer(list(texts), return_offsets_mapping=True, truncation=True, max_length=limit)
+            split = self._model.tokenizer(
+                list(texts), return_offsets_mapping=True, truncation=True, max_length=limit
+            )
         return [
             _Encoded(
                 output["sentence_embedding"].float().cpu().numpy(),
@@ -133,7 +135,11 @@ class TransformerEmbedder:
 
     @cached_property
     def _encoder(self) -> _OnnxEncoder | _TorchEncoder:
-        return _OnnxEncoder(self._model, self._threads) if self._backend == "onnx" else _TorchEncoder(self._model)
+        return (
+            _OnnxEncoder(self._model, self._threads)
+            if self._backend == "onnx"
+            else _TorchEncoder(self._model)
+        )
 
     @cached_property
     def _centre(self) -> np.ndarray:

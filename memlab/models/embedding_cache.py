@@ -28,7 +28,9 @@ class CachedEmbedder:
         identity = self.name.encode() + self.embed_query("memlab").codes.tobytes()
         path = cache_dir("embeddings") / f"{hashlib.sha256(identity).hexdigest()[:16]}.sqlite"
         with closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute("CREATE TABLE IF NOT EXISTS passages (key BLOB PRIMARY KEY, vector BLOB, codes BLOB)")
+            cache.execute(
+                "CREATE TABLE IF NOT EXISTS passages (key BLOB PRIMARY KEY, vector BLOB, codes BLOB)"
+            )
             batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
             return [embedding for batch in batches for embedding in self._fetch(cache, batch)]
 
@@ -37,8 +39,12 @@ class CachedEmbedder:
         select = f"SELECT key, vector, codes FROM passages WHERE key IN ({','.join('?' * len(keys))})"
         rows = {key: blobs for key, *blobs in cache.execute(select, keys)}
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in rows}
-        for key, embedding in zip(missing, self._embedder.embed_passages(list(missing.values())), strict=True):
+        for key, embedding in zip(
+            missing, self._embedder.embed_passages(list(missing.values())), strict=True
+        ):
             rows[key] = [embedding.vector.tobytes(), embedding.codes.tobytes()]
         with cache:
-            cache.executemany("INSERT OR IGNORE INTO passages VALUES (?, ?, ?)", [(k, *rows[k]) for k in missing])
+            cache.executemany(
+                "INSERT OR IGNORE INTO passages VALUES (?, ?, ?)", [(k, *rows[k]) for k in missing]
+            )
         return [Embedding.from_bytes(*rows[key]) for key in keys]

@@ -44,7 +44,9 @@ def export(kind: str, name: str, folder: Path) -> None:
             dynamo=False,
         )
         # Seven-bit weights cannot overflow on processors without VNNI, so results agree across machines.
-        quantize_dynamic(full, scratch / "model.onnx", weight_type=QuantType.QInt8, per_channel=True, reduce_range=True)
+        quantize_dynamic(
+            full, scratch / "model.onnx", weight_type=QuantType.QInt8, per_channel=True, reduce_range=True
+        )
         model.tokenizer.backend_tokenizer.save(str(scratch / "tokenizer.json"))
 
 

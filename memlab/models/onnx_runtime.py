@@ -66,6 +66,8 @@ class OnnxModel:
         self.tokenizer.enable_truncation(512)
 
     def run(self, encoding: Any) -> list[np.ndarray]:
-        ids, mask, types = np.array([[encoding.ids], [encoding.attention_mask], [encoding.type_ids]], np.int64)
+        ids, mask, types = np.array(
+            [[encoding.ids], [encoding.attention_mask], [encoding.type_ids]], np.int64
+        )
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
         return [output[0] for output in self._session.run(None, {name: feed[name] for name in self._inputs})]

@@ -1,0 +1,99 @@
+"""Wording that shows what kind of thing a text is, or what a question points at."""
+
+import re
+
+from memlab.language.terms import terms
+
+_QUESTION_END = re.compile(r"[?？]")
+_STATEMENT_END = re.compile(r"[.!](?=\s|$)|[。！]")
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|me|i)\b|我")
+_SECOND_PERSON = re.compile(r"\b[Yy]our?\b|[你您]")
+_ASKS_ASSISTANT = re.compile(
+    r"\byou(?:'d|'ve| had| have| also)? (?:mention|suggest|recommend|sa(?:y|id)|t(?:ell|old)|g[ia]ve|wr[io]te|propos"
+    r"|list|provid|explain|show|advis|creat|ma[dk]e|c[ao]me up|describ|shar|point|warn|call|nam|draft|offer)"
+    r"|\byour (?:suggest|recommend|advi|answer|list|example|code|explanation|tip)"
+    r"|\b(?:our|the) (?:previous|last|earlier) (?:chat|conversation|discussion)"
+    r"|你[^，。？]{0,6}?(?:说|提|推荐|建议|给|写|告诉|教|讲|列)",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    r"\b(?:that|those)(?: \w+){1,3} (?:you|I|we)\b|\b(?:last time|earlier|just now|the other day|again)\b"
+    r"|上次|上回|那个|那条|那段|刚才|之前说",
+    re.IGNORECASE,
+)
+_ASKS_PRESENT = re.compile(
+    r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b|现在|目前|最新|如今",
+    re.IGNORECASE,
+)
+OTHER_PERSON = re.compile(
+    r"\b(?:sister|brother|mother|father|mum|mom|dad|friend|colleague|coworker|neighbou?r|cousin|aunt|uncle|boss"
+    r"|wife|husband|partner|son|daughter|roommate|flatmate|niece|nephew|grand(?:ma|pa|mother|father))s?\b"
+    r"|姐|妹|哥|弟|妈|爸|朋友|同事|邻居|室友|老板|老婆|老公|儿子|女儿",
+    re.IGNORECASE,
+)
+
+# People ask for "that function" where the turn only shows `load_rows()`, so such a turn is indexed by its kind.
+_KINDS = [
+    (hint, re.compile(pattern), terms(names))
+    for hint, pattern, names in (
+        ("(", r"\w\w\((?!s\))", "function 函数"),
+        ("=", r"\w ?= ?[\w\"']", "parameter setting 参数"),
+        ("--", r"(?<!\S)--[a-z]", "flag option parameter command 参数 命令"),
+        ("://", r"\w://", "link url 链接 网址"),
+        ("```", "```", "code snippet 代码"),
+        ("@", r"\w@\w+\.", "email 邮箱"),
+    )
+]
+
+# "Where do I live?" shares no word with "I moved to York", so a fact is indexed by the words that ask for it.
+_MATTER_WORDS = {
+    "residence": "live home city 住 城市",
+    "country": "live",
+    "employer": "work company job 工作 公司",
+    "job": "work job living 工作 职业",
+    "age": "old age 年龄",
+    "phone": "phone number 电话 号码",
+    "diet": "diet eat 饮食",
+    "allergy": "allergy allergic 过敏",
+    "name": "name called 名字",
+    "pet": "pet 宠物",
+}
+
+
+def matter_terms(matter: str) -> list[str]:
+    return terms(_MATTER_WORDS.get(matter.partition(":")[0], ""))
+
+
+def kind_terms(text: str) -> list[str]:
+    return [
+        term for hint, pattern, names in _KINDS if hint in text and pattern.search(text) for term in names
+    ]
+
+
+def question_share(text: str) -> float:
+    questions = len(_QUESTION_END.findall(text))
+    return questions and questions / (questions + len(_STATEMENT_END.findall(text)))
+
+
+def self_reference(text: str) -> float:
+    """From -1 for a text about its listener to 1 for one about its speaker."""
+    first, second = len(_FIRST_PERSON.findall(text)), len(_SECOND_PERSON.findall(text))
+    return (first - second) / (first + second + 1)
+
+
+def asks_assistant(question: str) -> bool:
+    """Whether the question is about something that the assistant said."""
+    return bool(_ASKS_ASSISTANT.search(question))
+
+
+def asks_self(question: str) -> bool:
+    return bool(_FIRST_PERSON.search(question))
+
+
+def asks_present(question: str) -> bool:
+    return bool(_ASKS_PRESENT.search(question))
+
+
+def points_back(question: str) -> bool:
+    """Whether the question is a vague reference, such as "that function you mentioned"."""
+    return bool(_POINTS_BACK.search(question))

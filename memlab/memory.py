@@ -1,0 +1,345 @@
+"""The `Memory` facade."""
+
+import numbers
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, get_args
+
+from memlab import limits
+from memlab.config import CUSTOM_SIGNAL, Config
+from memlab.errors import InputError
+from memlab.language.statements import find_statements
+from memlab.language.tokens import estimate_tokens
+from memlab.models.embedders import Embedder, load_embedder
+from memlab.models.readers import Reader
+from memlab.records import Claim, Fact, FactKind, Hit, Statement, Turn
+from memlab.retrieval.candidates import Candidates
+from memlab.retrieval.context import Context
+from memlab.retrieval.packing import TokenCounter, pack
+from memlab.retrieval.query import parse_query
+from memlab.retrieval.ranking import Ranking, SignalTable
+from memlab.retrieval.signals import SIGNALS, Signal
+from memlab.storage.store import Store
+from memlab.tiers import archive
+from memlab.tiers.analysis import claim, note
+from memlab.tiers.extraction import Extraction
+from memlab.tiers.intake import TimeLike, clean_name, clean_text, clean_time, clean_turns
+from memlab.tiers.scope import OpenScopes, Scope
+from memlab.tiers.working import working_turns
+from memlab.tiers.writing import Writer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Memory:
+    """A three-tier memory in one SQLite file, or in RAM without a path. Threads and processes may share it.
+
+    `config=None` takes the config that the file was made with. `count_tokens` is the reader's counter, for
+    budgets. `signals` adds ranking signals, named `custom_...`. `extractor` is a reader that finds more facts.
+    """
+
+    def __init__(
+        self,
+        path: str | Path | None = None,
+        config: Config | str | Path | None = "default",
+        *,
+        embedder: Embedder | None = None,
+        count_tokens: TokenCounter | None = None,
+        signals: Mapping[str, Signal] | None = None,
+        extractor: Reader | None = None,
+        reembed: bool = False,
+    ) -> None:
+        self.path = None if path is None or path == ":memory:" else Path(path).expanduser().resolve()
+        if misnamed := [name for name in signals or () if not name.startswith(CUSTOM_SIGNAL)]:
+            raise InputError(
+                f"the name of your own signal must start with {CUSTOM_SIGNAL!r}: {misnamed[0]!r}"
+            )
+        self._signals = SIGNALS | dict(signals or {})
+        self._count_tokens = count_tokens or estimate_tokens
+        self._adopt(self.stored_config(self.path) if config is None else Config.load(config))
+        self._embedder = embedder or load_embedder(self.config)
+        self._store = Store(self.path)
+        self._scopes = OpenScopes(self._store)
+        self._writer = Writer(self._store, self._scopes, self._embedder, self.config, extractor is not None)
+        try:
+            if reembed and self._writer.is_other_embedder(by_output=True):
+                self._writer.reembed()
+            self._writer.check_embedder(by_output=False)
+        except BaseException:
+            self._store.close()
+            raise
+        self._extraction = Extraction(self._store, extractor) if extractor else None
+
+    @staticmethod
+    def stored_config(path: str | Path | None) -> Config:
+        """The config that a file was made with; the default if there is no such file."""
+        if path is None or not Path(path).expanduser().exists():
+            return Config()
+        with closing(Store(Path(path).expanduser())) as store:
+            return Config().replace(tomllib.loads(store.meta("config") or ""))
+
+    @property
+    def config(self) -> Config:
+        return self._config
+
+    def configure(self, config: Config | str | Path | None = None, /, **knobs: Any) -> Self:
+        """Change query and answer knobs, with no new ingest."""
+        changed = Config.load(config or self.config).replace(knobs)
+        if fixed := dict(changed.stage("ingest").items() - self.config.stage("ingest").items()):
+            raise InputError(f"{', '.join(sorted(fixed))}: an ingest knob cannot change on an open memory")
+        with self._store.lock:
+            self._adopt(changed)
+        return self
+
+    def _adopt(self, config: Config) -> None:
+        for name, weight in config.weights.items():
+            if weight and name.startswith(CUSTOM_SIGNAL) and name not in self._signals:
+                raise InputError(f"knob weights.{name} needs its function: Memory(signals={{{name!r}: ...}})")
+        self._config = config
+
+    def add(
+        self,
+        text: str,
+        role: str = "user",
+        speaker: str | None = None,
+        session: str = "default",
+        at: TimeLike = None,
+        id: str | None = None,
+        scope: str = "default",
+    ) -> str:
+        """Store one turn and return its id. On return it is on disk and searchable."""
+        turn = {"text": text, "role": role, "speaker": speaker, "session": session, "at": at, "id": id}
+        return self.add_many([turn], scope)[0]
+
+    def add_many(self, turns: Iterable[Turn | Mapping[str, Any]], scope: str = "default") -> list[str]:
+        """Store all of the turns, or none if one is bad."""
+        cleaned = clean_turns(turns, self.config.mask_secrets)
+        self._writer.add(cleaned, clean_name(scope, "scope"))
+        if self._extraction:
+            self._extraction.wake()
+        return [turn.id for turn in cleaned]
+
+    def end_session(self, session: str | None = "default", scope: str = "default") -> None:
+        """Summarise what is left of a session, or of every session with None."""
+        self._writer.end_session(
+            None if session is None else clean_name(session, "session"), clean_name(scope, "scope")
+        )
+
+    def wait_for_extraction(self, timeout: float | None = None) -> bool:
+        """Wait until the extractor has tried every turn; False if the time ran out."""
+        return self._extraction.wait(timeout) if self._extraction else True
+
+    def search(self, query: str, k: int = 10, now: TimeLike = None, scope: str = "default") -> list[Hit]:
+        """The `k` turns that best answer `query`."""
+        with self._ranked(query, _count(k, "k"), now, scope) as (_, ranking):
+            return ranking.hits(k) if ranking else []
+
+    def signals(self, query: str, now: TimeLike = None, scope: str = "default") -> SignalTable:
+        """Every signal of every candidate, whatever its weight, for trying other weights without searching again."""
+        with self._ranked(query, 1, now, scope, every_signal=True) as (_, ranking):
+            return ranking.table() if ranking else SignalTable.empty([*self._signals], self.config)
+
+    def recall(
+        self,
+        query: str,
+        session: str | None = None,
+        budget: int | None = None,
+        now: TimeLike = None,
+        scope: str = "default",
+    ) -> Context:
+        """A context for `query` within `budget` tokens, with the end of the live `session` if one is named."""
+        budget = self.config.budget if budget is None else _count(budget, "budget")
+        session = None if session is None else clean_name(session, "session")
+        query = clean_text(query, "query", limits.QUERY_CHARACTERS)
+        with self._ranked(query, self.config.max_turns, now, scope) as (current, ranking):
+            working = working_turns(current.episodic, session, self.config)
+            context = pack(query, ranking, working, budget, self._count_tokens, self.config)
+            if self.config.reinforce:
+                with self._store.write(clean_name(scope, "scope")) as writer:
+                    for id in context.turn_ids + context.cited_ids:
+                        writer.record_use(id, clean_time(now))
+        return context
+
+    @contextmanager
+    def _ranked(
+        self, text: str, at_least: int, now: TimeLike, scope: str, every_signal: bool = False
+    ) -> Iterator[tuple[Scope, Ranking | None]]:
+        """A ranking, and the lock under which it may be read. The question is embedded outside it."""
+        text, scope = clean_text(text, "query", limits.QUERY_CHARACTERS), clean_name(scope, "scope")
+        with self._store.lock, self._store.reading():
+            config = self.config
+            current = self._scopes.current(scope, config)
+            self._writer.check_embedder()
+            query = parse_query(text, clean_time(now, "now"), current.episodic, config)
+        searchable = current.episodic.turns and text.strip()
+        embedding = self._embedder.embed_query(query.topic) if searchable else None
+        with self._store.lock:
+            ranking = None
+            if embedding:
+                self._scopes.index(scope, current, config)
+                if candidates := Candidates(current, query, embedding, config, at_least):
+                    signals = {
+                        n: f for n, f in self._signals.items() if every_signal or config.weights.get(n)
+                    }
+                    ranking = Ranking(candidates, signals, config.weights)
+            yield current, ranking
+
+    def forget(
+        self,
+        ids: Iterable[str] | None = None,
+        session: str | None = None,
+        everything: bool = False,
+        scope: str = "default",
+    ) -> int:
+        """Erase turns, a session or a whole scope, with all that came from them. Returns how many turns went."""
+        if (ids is not None) + (session is not None) + bool(everything) != 1 or not isinstance(
+            everything, bool
+        ):
+            raise InputError("forget takes exactly one of ids, session and everything=True")
+        chosen = {
+            clean_name(id, "id") for id in ([ids] if isinstance(ids, str) else () if ids is None else ids)
+        }
+        session = None if session is None else clean_name(session, "session")
+        return self._writer.erase(
+            clean_name(scope, "scope"), lambda t: everything or t.id in chosen or t.session == session
+        )
+
+    def remember(
+        self,
+        text: str,
+        kind: FactKind = "fact",
+        speaker: str | None = None,
+        at: TimeLike = None,
+        scope: str = "default",
+    ) -> str:
+        """Keep `text` as a confirmed fact, and return the fact's id."""
+        if kind not in get_args(FactKind):
+            raise InputError(f"kind must be one of {', '.join(get_args(FactKind))}, not {kind!r}")
+        turn = self._fact_turn(text, speaker, at)
+        statements = find_statements(turn.text) or [note(turn.text, kind, 1.0)]
+        return self._keep(turn, [claim(statement, turn) for statement in statements], scope)
+
+    def correct(self, fact_id: str, text: str, at: TimeLike = None, scope: str = "default") -> str:
+        """Replace a fact by `text`, keeping the old one as history. Returns the new fact's id."""
+        fact, sources = self._fact(fact_id, scope)
+        source = self.turn(fact.source_ids[0], scope)
+        turn = self._fact_turn(text, source and source.speaker, at)
+        values = (s.value for s in find_statements(turn.text) if s.matter == fact.matter)
+        statement = Statement(turn.text, "correction", fact.matter, next(values, turn.text.casefold()), 1.0)
+        latest = max(old.holds_from for _, old in sources)
+        return self._keep(turn, [Claim(statement, max(turn.time, latest))], scope)
+
+    def confirm(self, fact_id: str, scope: str = "default") -> None:
+        self._amend(fact_id, scope, confirmed=True)
+
+    def expire(self, fact_id: str, at: TimeLike = None, scope: str = "default") -> None:
+        """Archive a fact from `at` on. Its turns stay, marked as changed; `forget` erases them."""
+        self._amend(fact_id, scope, expires=clean_time(at))
+
+    def _fact_turn(self, text: str, speaker: str | None, at: TimeLike) -> Turn:
+        turn = {"text": text, "speaker": speaker, "at": at, "session": "remembered"}
+        return clean_turns([turn], self.config.mask_secrets)[0]
+
+    def _keep(self, turn: Turn, claims: list[Claim], scope: str) -> str:
+        self._writer.add(
+            [turn], clean_name(scope, "scope"), lambda _: [replace(c, confirmed=True) for c in claims]
+        )
+        with self._store.lock:
+            current = self._scopes.current(clean_name(scope, "scope"), self.config)
+            return current.semantic.stated_in(current.episodic.numbers[turn.id], self.config)[0].id
+
+    def _fact(self, fact_id: str, scope: str) -> tuple[Fact, list[tuple[str, Claim]]]:
+        with self._store.lock:
+            semantic = self._scopes.current(clean_name(scope, "scope"), self.config).semantic
+            for fact in semantic.facts(self.config):
+                if fact.id == fact_id:
+                    return fact, semantic.claims_behind(fact)
+        raise InputError(f"there is no fact {fact_id!r} in scope {scope!r}")
+
+    def _amend(self, fact_id: str, scope: str, **changes: Any) -> None:
+        with self._store.writing():
+            _, sources = self._fact(fact_id, scope)
+            with self._store.write(clean_name(scope, "scope")) as writer:
+                for id, old in sources:
+                    writer.put_claim(id, replace(old, **changes))
+
+    def turn(self, id: str, scope: str = "default") -> Turn | None:
+        with self._store.read(clean_name(scope, "scope")) as reader:
+            return reader.turn(clean_name(id, "id"))
+
+    def scopes(self) -> list[str]:
+        return self._store.scopes()
+
+    def frame(
+        self, name: str = "turns", scope: str | None = None, embeddings: bool = False, now: TimeLike = None
+    ) -> "pd.DataFrame":
+        """`turns`, `working`, `episodes`, `facts` or `entities`, of one scope or of all."""
+        from memlab.tiers.frames import frame
+
+        with self._store.lock:
+            names = self.scopes() if scope is None else [clean_name(scope, "scope")]
+            scopes = {label: self._scopes.current(label, self.config) for label in names}
+            return frame(name, scopes, embeddings, clean_time(now, "now"), self.config)
+
+    def sql(self, query: str, parameters: Any = ()) -> "pd.DataFrame":
+        """The result of a read-only query; docs/architecture.md describes the tables."""
+        import pandas as pd
+
+        columns, rows = self._store.select(query, parameters)
+        return pd.DataFrame(rows, columns=columns)
+
+    def stats(self, scope: str = "default") -> dict[str, Any]:
+        """A scope's size, the index really in use, and how often scopes were found in RAM."""
+        with self._store.lock:
+            current = self._scopes.current(scope := clean_name(scope, "scope"), self.config)
+            indexed = self._scopes.index(scope, current, self.config)
+            return {
+                "turns": len(current.episodic.turns),
+                "passages": len(current.episodic.passages),
+                "episodes": len(current.episodic.episodes),
+                "facts": len(current.semantic.facts(self.config)),
+                "index": current.index.kind if indexed else "none",
+                "index_bytes": current.index.nbytes if indexed else 0,
+                "cache_hit_rate": 1 - self._scopes.loads / self._scopes.lookups,
+            }
+
+    def dump(self) -> Iterator[dict[str, Any]]:
+        """Every tier as JSON-ready records, which `restore` takes back."""
+        return (record for scope in self.scopes() for record in archive.dump(self._store, scope))
+
+    def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
+        archive.restore(self._store, self._writer, records, self.config.mask_secrets)
+
+    def backup(self, path: str | Path) -> None:
+        """Write a consistent copy to a new file, also while others write."""
+        self._store.backup(Path(path).expanduser())
+
+    def close(self) -> None:
+        if self._extraction:
+            self._extraction.stop()
+        self._store.close()
+
+    def __len__(self) -> int:
+        return self._store.count()
+
+    def __bool__(self) -> bool:
+        return True  # An empty memory is still a memory: `memory or Memory()` must not replace it.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Memory({str(self.path)!r})" if self.path else "Memory()"
+
+
+def _count(value: object, name: str) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
+    return int(value)

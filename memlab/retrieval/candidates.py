@@ -1,0 +1,229 @@
+"""The passages that a question's routes propose, with the measurements that signals are made from."""
+
+from functools import cached_property
+
+import faiss
+import numpy as np
+
+from memlab.config import Config
+from memlab.language.terms import terms
+from memlab.models.embedders import Embedding
+from memlab.records import Fact, Turn
+from memlab.retrieval.query import Query
+from memlab.tiers.episodic import NO_PASSAGE
+from memlab.tiers.lifecycle import reachable
+from memlab.tiers.scope import Scope
+
+_TINY = 1e-9
+
+
+def top(scores: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` highest scores, in no order."""
+    return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
+
+
+def relative(scores: np.ndarray, floor: float = 0.0) -> np.ndarray:
+    """Scores on a scale from 0 at `floor` to 1 at the best, so that weights carry over between embedders."""
+    return np.maximum(scores - floor, 0) / max(scores.max(initial=floor) - floor, _TINY)
+
+
+class Candidates:
+    """Every array has one value per candidate, or one row per term or token and a column per candidate."""
+
+    def __init__(
+        self, scope: Scope, query: Query, embedding: Embedding, config: Config, at_least: int
+    ) -> None:
+        self.scope, self.episodic = scope, scope.episodic
+        self.query, self.embedding, self.config = query, embedding, config
+        keywords = self.episodic.keywords
+        self.terms = list(dict.fromkeys(terms(query.topic)))
+        if len(self.terms) > config.query_terms:
+            self.terms = sorted(self.terms, key=lambda t: keywords.frequency(t) or np.inf)[
+                : config.query_terms
+            ]
+        self.matches = keywords.match(self.terms, config.bm25_k1, config.bm25_b)
+        self.passages = self._propose(at_least)
+        self.rows = self.episodic.passages[self.passages]
+        self.index_kind = scope.index.kind if config.dense_candidates else "none"
+        # Passages outside the pool, and NO_PASSAGE, map to one past the last candidate.
+        self._columns = np.full(len(self.episodic.passages) + 1, len(self), np.int32)
+        self._columns[self.passages] = np.arange(len(self))
+
+    def __len__(self) -> int:
+        return len(self.passages)
+
+    def _propose(self, at_least: int) -> np.ndarray:
+        """Widen the routes until they give `at_least` turns: one long turn can fill them with its passages."""
+        passages, width = self.episodic.passages, 1
+        mask = reachable(self.scope, self.query.entities, self.query.now, self.config)
+        while True:
+            pool = self._with_neighbours(self._routes(mask, width))
+            pool = np.union1d(pool, self._current_facts(pool))
+            pool = pool if mask is None else pool[mask[pool]]
+            if width >= len(passages) or len(np.unique(passages["turn"][pool])) >= at_least:
+                return pool
+            if mask is not None and mask.sum() <= at_least * width:
+                return np.flatnonzero(mask)
+            width *= 4
+
+    def _routes(self, mask: np.ndarray | None, width: int) -> np.ndarray:
+        config, passages, scores = self.config, self.episodic.passages, self.matches.scores
+
+        def best(among: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+            rows = np.flatnonzero(among if mask is None else among & mask)
+            return rows[top(values[rows], count * width)]
+
+        routes = [best(scores > 0, scores, config.keyword_candidates)]
+        if config.dense_candidates:
+            wanted = config.dense_candidates * width
+            nearest = self.scope.index.search(self.embedding.vector, wanted, config, mask)
+            if len(nearest) > wanted:
+                nearest = nearest[top(self.episodic.vectors[nearest] @ self.embedding.vector, wanted)]
+            routes.append(nearest)
+        if config.date_candidates and self.query.dates:
+            said = np.ascontiguousarray(passages["day"])
+            routes.append(
+                best(self.days_off(said, said) <= config.date_slack_days, scores, config.date_candidates)
+            )
+            routes.append(best(self.days_off(said, said) == 0, scores, config.date_candidates))
+        if config.recent_candidates:
+            routes.append(best(np.ones(len(passages), bool), passages["at"], config.recent_candidates))
+        return np.concatenate(routes)
+
+    def _with_neighbours(self, seeds: np.ndarray) -> np.ndarray:
+        pool = [seeds]
+        for side in ("before", "after"):
+            step = seeds
+            for _ in range(self.config.neighbours):
+                step = self.episodic.passages[side][step]
+                pool.append(step := step[step != NO_PASSAGE])
+        return np.unique(np.concatenate(pool))
+
+    def _current_facts(self, pool: np.ndarray) -> np.ndarray:
+        """The passages that state what has replaced a fact in the pool, however differently they are worded."""
+        replaced = (
+            fact for turn in self.episodic.passages["turn"][pool].tolist() for fact in self._stated_in(turn)
+        )
+        return np.array([p for fact in replaced if (p := self.replacement(fact)) is not None], np.intp)
+
+    def _stated_in(self, turn: int) -> list[Fact]:
+        semantic = self.scope.semantic
+        return semantic.stated_in(turn, self.config) if turn in semantic.matters_of and self._uses_l3 else []
+
+    @cached_property
+    def _uses_l3(self) -> bool:
+        return "l3" in self.config.tiers
+
+    def replacement(self, fact: Fact) -> int | None:
+        """The passage that states the current fact on the matter of a superseded one."""
+        current = self.scope.semantic.current(fact, self.config) if fact.status == "superseded" else None
+        if current is None:
+            return None
+        number = self.episodic.numbers[current.source_ids[-1]]
+        span, offset = self.episodic.passages_of(number), self.episodic.turns[number].text.find(current.text)
+        return span.start + max(
+            0, int(np.searchsorted(self.episodic.passages["start"][span], offset, "right")) - 1
+        )
+
+    def column(self, passage: int) -> int:
+        return int(self._columns[passage])
+
+    def turn(self, column: int) -> Turn:
+        return self.episodic.turns[self.rows["turn"][column]]
+
+    def text(self, column: int) -> str:
+        return self.episodic.text(self.passages[column])
+
+    def days_off(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """Days between each span of ordinals and the nearest date that the question names."""
+        gaps = [np.maximum(first - d.last.toordinal(), d.first.toordinal() - last) for d in self.query.dates]
+        return np.maximum(np.min(gaps, axis=0), 0)
+
+    def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """The values of the turn `steps` later in each candidate's session; 0 where that is no candidate."""
+        if abs(steps) > self.config.neighbours:
+            return np.zeros_like(values)
+        padded = np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)
+        return padded[..., self._neighbours[steps]]
+
+    @cached_property
+    def _neighbours(self) -> dict[int, np.ndarray]:
+        columns = {}
+        for side, sign in (("before", -1), ("after", 1)):
+            near = self.rows[side]
+            far = np.where(near == NO_PASSAGE, NO_PASSAGE, self.episodic.passages[side][near])
+            columns |= {sign: self._columns[near], 2 * sign: self._columns[far]}
+        return columns
+
+    @cached_property
+    def facts(self) -> dict[int, list[Fact]]:
+        """The facts that each candidate's turn states, for those that state any."""
+        stated = enumerate(map(self._stated_in, self.rows["turn"].tolist()))
+        return {column: facts for column, facts in stated if facts}
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        return self.episodic.vectors[self.passages]
+
+    @cached_property
+    def cosine(self) -> np.ndarray:
+        return self.vectors @ self.embedding.vector
+
+    @cached_property
+    def legible(self) -> float:
+        """How far to trust the embedder with this question: an English one cannot read most Chinese."""
+        return self.embedding.legible**2
+
+    @cached_property
+    def dense(self) -> np.ndarray:
+        typical = float(self.episodic.vector_sum @ self.embedding.vector) / (len(self.episodic.passages) + 1)
+        return self.legible * relative(self.cosine, typical)
+
+    @cached_property
+    def keyword(self) -> np.ndarray:
+        return relative(self.matches.scores[self.passages])
+
+    @cached_property
+    def term_weights(self) -> np.ndarray:
+        return self.matches.idf / max(self.matches.idf.sum(), _TINY)
+
+    @cached_property
+    def has_term(self) -> np.ndarray:
+        found = np.zeros((len(self.terms), len(self) + 1))
+        found[self.matches.term, self._columns[self.matches.passage]] = 1
+        return found[:, :-1]
+
+    @cached_property
+    def token_weights(self) -> np.ndarray:
+        """Each token of the question weighs what the rarest term of its word does."""
+        words = (terms(self.query.topic[start:stop]) for start, stop in self.embedding.spans)
+        idf = np.array([max(map(self.episodic.keywords.idf, word), default=_TINY) for word in words])
+        return idf / idf.sum()
+
+    @cached_property
+    def token_similarity(self) -> np.ndarray:
+        """For each token of the question, its likeness to the nearest token of each candidate, up to 1."""
+        counts, asked = self.rows["code_count"], self.embedding.codes
+        starts = np.cumsum(counts) - counts
+        codes = self.episodic.codes.take(
+            np.repeat(self.rows["first_code"] - starts, counts) + np.arange(counts.sum()), 0
+        )
+        distances = np.empty((len(asked), len(codes)), np.int32)
+        pointer = faiss.swig_ptr
+        faiss.hammings(
+            pointer(asked), pointer(codes), len(asked), len(codes), asked.shape[1], pointer(distances)
+        )
+        return 1 - np.minimum.reduceat(distances, starts, axis=1) / (4 * asked.shape[1])
+
+    @cached_property
+    def token_match(self) -> np.ndarray:
+        return self.token_weights @ self.token_similarity
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        return self.legible * relative(self.token_match, self.token_match.min())
+
+    @cached_property
+    def match(self) -> np.ndarray:
+        """How well a passage itself matches, by all three measures. It is what passages lend each other."""
+        return relative(self.dense + self.keyword + self.tokens)

@@ -1,0 +1,85 @@
+"""What `Memory.recall` returns: the text for a model, and the reasons for it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from memlab.config import Config
+from memlab.records import Hit, Message, Turn
+from memlab.retrieval.grounding import grounding
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Context:
+    """`text` is `recalled` followed by the live session's `working` turns.
+
+    `turn_ids` are the turns whose own words are in it; `cited_ids` are those that it only quotes a sentence of.
+    """
+
+    question: str
+    text: str
+    tokens: int
+    turn_ids: list[str]
+    support: float
+    supported: bool
+    index: str
+    cited_ids: list[str] = field(repr=False)
+    recalled: str = field(repr=False)
+    working: list[Turn] = field(repr=False)
+    candidates: list[tuple[Hit, str]] = field(repr=False)  # Each with "kept", or why it was not.
+    cues: dict[str, float] = field(repr=False)
+    config: Config = field(repr=False)
+
+    def messages(self, system: str = "") -> list[Message]:
+        """Chat messages that end with the question, with what was recalled at `memory_position`."""
+        position = self.config.memory_position
+
+        def at(place: str) -> str:
+            return self.recalled if position == place else ""
+
+        opening = join_blocks(at("system-start"), system, at("system-end"))
+        history = [
+            Message(role="assistant" if turn.role == "assistant" else "user", content=turn.text)
+            for turn in self.working
+        ]
+        return [
+            *[Message(role="system", content=opening)] * bool(opening),
+            *history,
+            Message(role="user", content=join_blocks(at("user"), self.question)),
+        ]
+
+    def grounding(self, answer: str) -> float:
+        """From 0 to 1, how well the context bears `answer` out."""
+        return grounding(answer, self.question, self.text)
+
+    def accepts(self, answer: str) -> bool:
+        """Whether `answer` passes the answer check."""
+        return not self.config.answer_check or self.grounding(answer) >= self.config.answer_threshold
+
+    def frame(self) -> "pd.DataFrame":
+        """Every candidate, best first: its score and signals, whether it was kept, and why."""
+        import pandas as pd
+
+        columns = ["id", "session", "role", "speaker", "at", "text", "score", "kept", "reason"]
+        rows = [
+            (
+                hit.id,
+                hit.session,
+                hit.role,
+                hit.speaker,
+                hit.at,
+                hit.text,
+                hit.score,
+                hit.id in self.turn_ids,
+                reason,
+            )
+            for hit, reason in self.candidates
+        ]
+        frame = pd.DataFrame(rows, columns=columns).assign(at=lambda f: pd.to_datetime(f["at"], utc=True))
+        return frame.join(pd.DataFrame([hit.signals for hit, _ in self.candidates]), rsuffix="_signal")
+
+
+def join_blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))

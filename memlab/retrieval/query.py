@@ -1,0 +1,45 @@
+"""A question, read for who and when it is about and for what to search."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from memlab.config import Config
+from memlab.language.dates import DateMention, find_dates
+from memlab.language.entities import find_entities
+from memlab.language.terms import HAN
+from memlab.tiers.episodic import Episodic
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """`topic` is the question as a main speaker would have put it, which is how their turns are worded."""
+
+    text: str
+    topic: str
+    now: datetime
+    people: list[str]
+    dates: list[DateMention]
+    entities: list[str]
+
+
+def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) -> Query:
+    topic, folded, named = text, text.casefold(), []
+    for speaker, turns in episodic.turns_by.items():
+        if speaker.casefold() in folded and (mention := _name_pattern(speaker).search(text)):
+            named.append((mention.start(), speaker))
+            if turns >= config.main_speaker_share * len(episodic.turns):
+                topic = _name_pattern(speaker).sub(_first_person, topic)
+    entities = list(dict.fromkeys(entity.casefold() for entity in find_entities(topic)))
+    return Query(text, topic, now, [speaker for _, speaker in sorted(named)], find_dates(text, now), entities)
+
+
+@lru_cache(maxsize=1024)
+def _name_pattern(name: str) -> re.Pattern[str]:
+    letter = f"[^\\W{HAN}]"
+    return re.compile(f"(?<!{letter})({re.escape(name)})(['’]s?)?(?!{letter})", re.IGNORECASE)
+
+
+def _first_person(name: re.Match[str]) -> str:
+    return "我" if re.match(f"[{HAN}]", name[1]) else "my" if name[2] else "I"

@@ -1,0 +1,88 @@
+"""Fusion: signals into scores, the optional reranker, and scores into hits."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from memlab.config import Config
+from memlab.models.rerankers import load_reranker
+from memlab.records import Hit
+from memlab.retrieval.candidates import Candidates, top
+from memlab.retrieval.signals import Signal
+
+_LEAD_IN_CHARACTERS = 120
+
+
+@dataclass(frozen=True)
+class SignalTable:
+    """A question's candidates, a row per passage, with all that is needed to score them under other weights."""
+
+    turn_ids: list[str]
+    names: list[str]
+    values: np.ndarray
+
+    @classmethod
+    def empty(cls, signals: Iterable[str], config: Config) -> "SignalTable":
+        names = _names(signals, config)
+        return cls([], names, np.zeros((0, len(names))))
+
+
+def _names(signals: Iterable[str], config: Config) -> list[str]:
+    return [*signals, "reranker"] if config.reranker else [*signals]
+
+
+class Ranking:
+    def __init__(
+        self, candidates: Candidates, signals: Mapping[str, Signal], weights: Mapping[str, float]
+    ) -> None:
+        self.candidates = candidates
+        self.names = _names(signals, candidates.config)
+        self.values = np.zeros((len(self.names), len(candidates)))
+        for row, function in enumerate(signals.values()):
+            self.values[row] = function(candidates)
+        weighting = np.array([weights.get(name, 0.0) for name in self.names])
+        if candidates.config.reranker:
+            self.values[-1] = _rerank(candidates, weighting @ self.values)
+        self.scores = weighting @ self.values
+
+    def best_passages(self) -> Iterator[int]:
+        """Each turn's best candidate, from the highest score down. Of equals, the later comes first."""
+        rows, seen = self.candidates.rows, set()
+        for column in np.lexsort((-self.candidates.passages, -rows["at"], -self.scores.round(9))).tolist():
+            if (turn := rows["turn"][column]) not in seen:
+                seen.add(turn)
+                yield column
+
+    def hits(self, k: int) -> list[Hit]:
+        return list(map(self.hit, islice(self.best_passages(), k)))
+
+    def hit(self, column: int) -> Hit:
+        turn = self.candidates.turn(column)
+        return Hit(
+            *(turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time),
+            score=float(self.scores[column]),
+            passage=self.candidates.text(column),
+            signals=dict(zip(self.names, self.values[:, column].tolist(), strict=True)),
+            index=self.candidates.index_kind,
+        )
+
+    def table(self) -> SignalTable:
+        turn_ids = [self.candidates.turn(column).id for column in range(len(self.candidates))]
+        return SignalTable(turn_ids, self.names, self.values.T)
+
+
+def _rerank(c: Candidates, first_pass: np.ndarray) -> np.ndarray:
+    """The cross-encoder's logit above the lowest, in tens, for the best candidates; 0 for the rest."""
+    config, columns = c.config, top(first_pass, c.config.rerank_depth)
+    texts = []
+    for column in columns:
+        # The end of the turn before says what a short answer is an answer to.
+        before = c.rows["before"][column]
+        lead_in = c.episodic.text(before)[-_LEAD_IN_CHARACTERS:] if before >= 0 else ""
+        texts.append(f"{lead_in} {c.turn(column).who}: {c.text(column)}")
+    logits = load_reranker(config.reranker, config.rerank_tokens, config.threads).score(c.query.text, texts)
+    values = np.zeros(len(c))
+    values[columns] = c.legible * (logits - logits.min()) / 10
+    return values

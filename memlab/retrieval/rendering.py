@@ -1,0 +1,30 @@
+"""How turns, facts and summaries are written in a context."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from memlab.language.dates import find_dates
+from memlab.records import Turn
+
+# Spelled out, because strftime follows the locale and prompts must not.
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+
+
+def render_day(day: date) -> str:
+    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+
+
+def render_line(day: date | None, label: str, text: str, note: str = "") -> str:
+    stamp = f"[{render_day(day)}{note and ', '}{note}] " if day else ""
+    return f"{stamp}{label}: {text}"
+
+
+def render_turns(turns: Iterable[Turn]) -> str:
+    return "\n".join(render_line(turn.at, turn.who, turn.text) for turn in turns)
+
+
+def with_dates_resolved(text: str, turn: Turn) -> str:
+    """`text` word for word, then the dates that its relative ones mean."""
+    mentions = (mention for mention in find_dates(text, turn.time) if mention.relative)
+    meanings = dict.fromkeys(f"{text[mention.start : mention.end]} = {mention.label}" for mention in mentions)
+    return f"{text} ({'; '.join(meanings)})" if meanings else text

@@ -1,0 +1,271 @@
+"""Ranking signals. Each gives one value per candidate; a score is their sum under `Config.weights`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from memlab.language import cues
+from memlab.language.dates import asks_about_past, asks_when
+from memlab.retrieval.candidates import Candidates, relative, top
+from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable
+
+Signal = Callable[[Candidates], np.ndarray | float]
+SIGNALS: dict[str, Signal] = {}
+
+
+def signal(function: Signal) -> Signal:
+    SIGNALS[function.__name__] = function
+    return function
+
+
+@signal
+def dense(c: Candidates) -> np.ndarray:
+    """Cosine similarity, from 0 at the scope's average to 1 at the best."""
+    return c.dense
+
+
+@signal
+def keyword(c: Candidates) -> np.ndarray:
+    """BM25, as a share of the best."""
+    return c.keyword
+
+
+@signal
+def tokens(c: Candidates) -> np.ndarray:
+    """How closely each token of the question is matched by some token of the passage, rare ones first."""
+    return c.tokens
+
+
+def _best_around(c: Candidates, values: np.ndarray) -> np.ndarray:
+    return np.max([values, *(c.shifted(values, steps) for steps in (-2, -1, 1))], axis=0)
+
+
+@signal
+def window_terms(c: Candidates) -> np.ndarray:
+    """The share of the question's terms found in the passage or the turns around it."""
+    return relative(c.term_weights @ _best_around(c, c.has_term))
+
+
+@signal
+def window_tokens(c: Candidates) -> np.ndarray:
+    """Token matching over the passage and the turns around it."""
+    matched = c.token_weights @ _best_around(c, c.token_similarity)
+    return c.legible * relative(matched, matched.min())
+
+
+@signal
+def previous(c: Candidates) -> np.ndarray:
+    """How well the turn before matches."""
+    return c.shifted(c.match, -1)
+
+
+@signal
+def reply(c: Candidates) -> np.ndarray:
+    """How well the turn before matches, if it asks something: an answer rarely repeats the question's words."""
+    return c.shifted(c.match * (c.rows["asks"] > 0), -1)
+
+
+@signal
+def following(c: Candidates) -> np.ndarray:
+    """How well the turn after matches."""
+    return c.shifted(c.match, 1)
+
+
+@signal
+def two_before(c: Candidates) -> np.ndarray:
+    """How well the turn two before matches, which is usually by the same person."""
+    return c.shifted(c.match, -2)
+
+
+@signal
+def two_after(c: Candidates) -> np.ndarray:
+    """How well the turn two after matches."""
+    return c.shifted(c.match, 2)
+
+
+@signal
+def session(c: Candidates) -> np.ndarray:
+    """The best match in the same session."""
+    best = np.zeros(len(c.episodic.sessions))
+    np.maximum.at(best, c.rows["session"], c.match)
+    return best[c.rows["session"]]
+
+
+@signal
+def session_terms(c: Candidates) -> np.ndarray:
+    """The share of the question's terms found anywhere in the same session."""
+    found = np.zeros((len(c.terms), len(c.episodic.sessions)), bool)
+    found[c.matches.term, c.episodic.passages["session"][c.matches.passage]] = True
+    return relative(c.term_weights @ found[:, c.rows["session"]])
+
+
+@signal
+def summary(c: Candidates) -> np.ndarray:
+    """Whether the episode's summary quotes the passage."""
+    return c.rows["quoted"]
+
+
+@signal
+def second_hop(c: Candidates) -> np.ndarray:
+    """Similarity to the best first-pass matches."""
+    likeness = c.vectors @ c.vectors[top(c.match, c.config.feedback_hits)].mean(axis=0)
+    return c.legible * relative(likeness, likeness.min())
+
+
+@signal
+def speaker(c: Candidates) -> np.ndarray:
+    """Whether it was said by someone whom the question names."""
+    return sum((c.rows["who"] == c.episodic.people[name] for name in c.query.people), np.zeros(len(c)))
+
+
+@signal
+def user_role(c: Candidates) -> np.ndarray | float:
+    """Whether the user said it, unless the question asks what the assistant said."""
+    return 0.0 if cues.asks_assistant(c.query.text) else c.rows["is_user"]
+
+
+@signal
+def assistant_role(c: Candidates) -> np.ndarray | float:
+    """Whether the assistant said it, when the question asks what the assistant said."""
+    return 1 - c.rows["is_user"] if cues.asks_assistant(c.query.text) else 0.0
+
+
+def _closeness(c: Candidates, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+    return np.exp(-c.days_off(first, last) / c.config.date_slack_days)
+
+
+@signal
+def said_near(c: Candidates) -> np.ndarray | float:
+    """How close to a date named in the question it was said."""
+    return _closeness(c, c.rows["day"], c.rows["day"]) if c.query.dates else 0.0
+
+
+@signal
+def said_on(c: Candidates) -> np.ndarray | float:
+    """Whether it was said on the very day that the question names."""
+    days = [date.first.toordinal() for date in c.query.dates if date.first == date.last]
+    return np.isin(c.rows["day"], days) if days else 0.0
+
+
+@signal
+def happened_near(c: Candidates) -> np.ndarray | float:
+    """How close a date named in the passage is to one named in the question."""
+    return _closeness(c, c.rows["first_day"], c.rows["last_day"]) if c.query.dates else 0.0
+
+
+@signal
+def dated(c: Candidates) -> np.ndarray:
+    """Whether it names a date, as reports of events do."""
+    return c.rows["first_day"] > 0
+
+
+@signal
+def answers_when(c: Candidates) -> np.ndarray | float:
+    """Whether it names a date, when the question asks for one."""
+    return dated(c) if asks_when(c.query.text) else 0.0
+
+
+@signal
+def freshness(c: Candidates) -> np.ndarray:
+    """`exp(-age / freshness_days)`."""
+    return np.exp(
+        -np.maximum(c.query.now.timestamp() - c.rows["at"], 0) / (c.config.freshness_days * DAY_SECONDS)
+    )
+
+
+@signal
+def anchor(c: Candidates) -> np.ndarray | float:
+    """For a vague reference or a question about the present: the match, if no later turn matches as well."""
+    if not (cues.points_back(c.query.text) or cues.asks_present(c.query.text)):
+        return 0.0
+    newest_first = np.lexsort((-c.passages, -c.rows["at"]))
+    match = c.match[newest_first]
+    values = np.zeros(len(c))
+    values[newest_first] = match * (match >= np.maximum.accumulate(match))
+    return values
+
+
+@signal
+def entity(c: Candidates) -> np.ndarray | float:
+    """The share of the question's entities that the turn names."""
+    named = [np.isin(c.rows["turn"], c.episodic.mentions.get(name, ())) for name in c.query.entities]
+    return np.mean(named, axis=0) if named else 0.0
+
+
+@signal
+def fact(c: Candidates) -> np.ndarray:
+    """L3 weight: the confidence of the surest fact that the turn states and that still holds."""
+    values = np.zeros(len(c))
+    for column, facts in c.facts.items():
+        held = (f for f in facts if is_recallable(f, c.query.now, c.config))
+        values[column] = max(
+            (f.confidence * (c.config.confirmed_boost if f.confirmed else 1) for f in held), default=0
+        )
+    return values
+
+
+@signal
+def update(c: Candidates) -> np.ndarray:
+    """The match of a superseded fact, passed to the turn that replaced it, unless the past is asked about."""
+    values = np.zeros(len(c) + 1)
+    for column, facts in c.facts.items():
+        for passage in map(c.replacement, facts):
+            if passage is not None and not (c.query.dates or asks_about_past(c.query.text)):
+                values[c.column(passage)] = max(values[c.column(passage)], c.match[column] ** 2)
+    return values[:-1]
+
+
+@signal
+def question(c: Candidates) -> np.ndarray:
+    """The share of its sentences that ask rather than tell."""
+    return c.rows["asks"]
+
+
+@signal
+def personal(c: Candidates) -> np.ndarray:
+    """Whether it is about its speaker rather than its listener."""
+    return c.rows["personal"]
+
+
+@signal
+def substance(c: Candidates) -> np.ndarray:
+    """Length, levelling off early: small talk is short, but the longest turns are not the most useful."""
+    return c.rows["length"] / (c.rows["length"] + 10)
+
+
+@signal
+def novelty(c: Candidates) -> np.ndarray:
+    """The share of its terms that the scope had not held before."""
+    return c.rows["novelty"]
+
+
+@signal
+def opening(c: Candidates) -> np.ndarray:
+    """Whether it opens its session."""
+    return c.rows["before"] < 0
+
+
+@signal
+def first_mention(c: Candidates) -> np.ndarray:
+    """The share of the question's terms that it holds and the two turns before it do not."""
+    echoed = np.maximum(c.shifted(c.has_term, -1), c.shifted(c.has_term, -2))
+    return relative(c.term_weights @ (c.has_term * (1 - echoed)))
+
+
+@signal
+def similarity(c: Candidates) -> np.ndarray:
+    """Plain cosine similarity."""
+    return c.cosine
+
+
+@signal
+def decayed(c: Candidates) -> np.ndarray:
+    """Cosine similarity times freshness."""
+    return c.cosine * freshness(c)
+
+
+@signal
+def use(c: Candidates) -> np.ndarray:
+    """Cosine similarity times a weight that recall raises and idle time lowers; see `reinforce`."""
+    idle_days = np.maximum(c.query.now.timestamp() - c.rows["used_at"], 0) / DAY_SECONDS
+    return c.cosine * (1 + np.log1p(c.rows["uses"])) * np.exp(-idle_days / c.config.freshness_days)

@@ -1,0 +1,136 @@
+"""One SQLite connection: opening, migrating, transactions and backup."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from memlab.errors import InputError, StorageError
+from memlab.paths import replacing
+from memlab.storage.schema import APPLICATION_ID, MIGRATIONS
+
+_BUSY_SECONDS = 120
+_READ_ACTIONS = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
+
+
+class Database:
+    """Threads share the connection under `lock`; processes share the file under SQLite's own locks."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.lock = RLock()
+        with self._guard():
+            if path and not path.exists():
+                _create_private(path)
+            self._connection = sqlite3.connect(
+                path or ":memory:", timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        with self.reading():
+            version = self._format_version()
+        with self._guard():
+            # No WAL: SQLite before 3.51.3 can corrupt one that several connections write, erased text
+            # lingers in it, and a copy of the file without it misses turns.
+            for setting in (
+                "journal_mode = TRUNCATE",
+                "synchronous = FULL",
+                "secure_delete = ON",
+                "foreign_keys = ON",
+            ):
+                self._connection.execute(f"PRAGMA {setting}")
+        if version < len(MIGRATIONS):
+            if self.path and not version:
+                self.path.chmod(0o600)
+            with self.writing() as connection:
+                for migration in MIGRATIONS[self._format_version() :]:
+                    for statement in migration:
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _format_version(self) -> int:
+        application, version, tables = self._connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != APPLICATION_ID and (application or version or tables):
+            raise StorageError(f"{self.path} is not a memlab database")
+        if version > len(MIGRATIONS):
+            raise StorageError(
+                f"{self.path} has the newer format {version}, and this memlab reads up to {len(MIGRATIONS)}; upgrade it"
+            )
+        return version
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        with self.lock:
+            try:
+                yield
+            except (sqlite3.Error, OSError) as error:
+                raise StorageError(f"{self.path or 'memory'}: {getattr(error, 'strerror', error)}") from error
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._guard():
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            try:
+                self._connection.execute(begin)
+                yield self._connection
+                self._connection.commit()
+            finally:
+                self._connection.rollback()
+
+    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._transaction("BEGIN")
+
+    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    def select(self, query: str, parameters: Any = ()) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The column names and rows of a user's query, which may only read."""
+        with self.lock:
+            self._connection.set_authorizer(lambda action, *_: int(action not in _READ_ACTIONS))
+            try:
+                cursor = self._connection.execute(query, parameters)
+                return [column[0] for column in cursor.description or ()], cursor.fetchall()
+            except sqlite3.Error as error:
+                raise InputError(f"read-only SQL failed: {error}") from error
+            finally:
+                self._connection.set_authorizer(None)
+
+    def scrub(self) -> None:
+        """Rewrite the file: `secure_delete` misses stale copies that page splits left in pages still in use."""
+        with self._guard():
+            self._connection.execute("VACUUM")
+
+    def backup(self, path: Path) -> None:
+        if path.exists():
+            raise InputError(f"{path} exists; a backup never overwrites a file")
+        with self._guard(), replacing(path) as scratch:
+            _create_private(scratch)
+            with closing(sqlite3.connect(scratch)) as copy:
+                self._connection.backup(copy)
+
+    def close(self) -> None:
+        with self.lock:
+            self._connection.close()
+
+
+def _create_private(path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))

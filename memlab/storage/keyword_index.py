@@ -1,0 +1,60 @@
+"""An inverted index in RAM, scored by BM25.
+
+FTS5 would rank every row that holds any term of a question before it returns one, splits no Chinese, and
+does not say which terms a neighbouring turn or a session holds, which several signals need.
+"""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    """Every occurrence of a question's terms, as parallel arrays, and each passage's BM25 score."""
+
+    term: np.ndarray
+    passage: np.ndarray
+    idf: np.ndarray
+    scores: np.ndarray
+
+
+class KeywordIndex:
+    def __init__(self) -> None:
+        self._postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))  # passage, count, ...
+        self._lengths = array("i")
+        self._total_length = 0
+
+    def add(self, terms: Sequence[str]) -> float:
+        """Index the next passage, and return the share of its terms that no earlier one holds."""
+        passage, known, counts = len(self._lengths), len(self._postings), Counter(terms)
+        for term, count in counts.items():
+            self._postings[term].extend((passage, count))
+        self._lengths.append(len(terms))
+        self._total_length += len(terms)
+        return (len(self._postings) - known) / max(1, len(counts))
+
+    def frequency(self, term: str) -> int:
+        return len(self._postings.get(term, ())) // 2
+
+    def idf(self, term: str) -> float:
+        frequency = self.frequency(term)
+        return math.log(1 + (len(self._lengths) - frequency + 0.5) / (frequency + 0.5))
+
+    def match(self, terms: Sequence[str], k1: float, b: float) -> Matches:
+        postings = [self._postings.get(term, b"") for term in terms]
+        passage, count = np.frombuffer(b"".join(postings), np.intc).reshape(-1, 2).T
+        passage = passage.astype(np.intp)
+        term = np.repeat(
+            np.arange(len(terms)), np.array([len(entries) // 2 for entries in postings], np.intp)
+        )
+        idf = np.array([self.idf(term) for term in terms])
+        lengths = np.frombuffer(self._lengths, np.intc)[passage]
+        discount = k1 * (1 - b) + lengths * (k1 * b * len(self._lengths) / max(1, self._total_length))
+        scores = np.bincount(passage, idf[term] * count / (count + discount), len(self._lengths))
+        return Matches(term, passage, idf, scores)

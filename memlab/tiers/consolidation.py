@@ -1,0 +1,83 @@
+"""Closes runs of turns into episodes, each with a summary quoted from its own sentences."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from memlab.config import Config
+from memlab.language.cues import question_share
+from memlab.language.entities import find_entities
+from memlab.language.passages import sentences
+from memlab.language.statements import asks_to_remember, find_statements, is_todo
+from memlab.language.terms import count_chinese, terms
+from memlab.language.tokens import estimate_tokens
+from memlab.records import Episode, Turn
+from memlab.storage.store import ScopeWriter
+from memlab.tiers.analysis import own_words
+
+
+def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: bool) -> None:
+    """Write an episode wherever a trigger fires among the session's open turns, and at its end if it ended."""
+    run: list[Turn] = []
+    tokens = 0
+    pending = writer.unconsolidated(session)
+    for turn in pending:
+        run.append(turn)
+        tokens += estimate_tokens(turn.text) if config.consolidate_tokens else 0
+        full = 0 < 2 * config.consolidate_rounds <= len(run) or 0 < config.consolidate_tokens <= tokens
+        if full or _is_trigger(turn, config) or (ended and turn is pending[-1]):
+            writer.put_episode(summarise(run, config))
+            run, tokens = [], 0
+
+
+def rewrite_without(writer: ScopeWriter, erased: Collection[str], config: Config) -> None:
+    """Summarise again, from its remaining turns, each episode that holds a turn about to be erased."""
+    for episode in writer.episodes():
+        kept = [id for id in episode.turn_ids if id not in erased]
+        if len(kept) < len(episode.turn_ids):
+            writer.delete_episode(episode)
+            if turns := [turn for id in kept if (turn := writer.turn(id))]:
+                writer.put_episode(summarise(turns, config))
+
+
+def _is_trigger(turn: Turn, config: Config) -> bool:
+    return ("remember" in config.consolidate_on and asks_to_remember(own_words(turn))) or (
+        "decision" in config.consolidate_on and bool(_decisions(turn))
+    )
+
+
+def _decisions(turn: Turn) -> list[str]:
+    return [statement.text for statement in find_statements(own_words(turn)) if statement.kind == "decision"]
+
+
+def summarise(turns: Sequence[Turn], config: Config) -> Episode:
+    # A long turn states its point first, and reading only its opening keeps it from drowning out the rest.
+    openings = [(turn, turn.text[: config.passage_characters]) for turn in turns]
+    said = [(turn, text[start:stop]) for turn, text in openings for start, stop in sentences(text)]
+    term_sets = [dict.fromkeys(terms(sentence)) for _, sentence in said]
+    spread = Counter(term for sentence in term_sets for term in sentence)
+
+    def centrality(index: int) -> tuple[bool, float]:
+        turn, sentence = said[index]
+        shared = sum(math.log1p(spread[term]) for term in term_sets[index])
+        return turn.role == "user" and not question_share(sentence), shared / math.sqrt(len(sentence))
+
+    quotes: dict[int, str] = {}
+    room = config.summary_characters
+    for index in sorted(range(len(said)), key=centrality, reverse=True):
+        quote = f"{said[index][0].who}: {said[index][1]}"
+        if not quotes or (len(quote) <= room and len(term_sets[index]) > 2):
+            quotes[index] = quote[:room]
+            room -= len(quote) + 1
+    entities = Counter(entity for _, text in openings for entity in find_entities(text))
+    tags = (term for term, _ in spread.most_common() if len(term) + count_chinese(term) > 3)
+    return Episode(
+        session=turns[0].session,
+        turn_ids=[turn.id for turn in turns],
+        summary=" ".join(quotes[index] for index in sorted(quotes)),
+        source_ids=list(dict.fromkeys(said[index][0].id for index in sorted(quotes))),
+        entities=[entity for entity, _ in entities.most_common(config.episode_labels)],
+        tags=list(tags)[: config.episode_labels],
+        decisions=[decision for turn in turns for decision in _decisions(turn)],
+        todos=[sentence for turn, sentence in said if turn.role == "user" and is_todo(sentence)],
+    )

@@ -1,0 +1,104 @@
+"""The tiers as dataframes. Times are in UTC; `utc_offset` gives each turn's own zone."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import astuple, fields
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from memlab.config import Config
+from memlab.errors import InputError
+from memlab.records import Episode, Fact, Turn
+from memlab.tiers.lifecycle import facts_at
+from memlab.tiers.scope import Scope
+from memlab.tiers.working import working_turns
+
+Rows = Iterator[tuple[Any, ...]]
+
+_TURN_COLUMNS = ["id", "session", "role", "speaker", "text", "at", "utc_offset"]
+_TYPES = {
+    **dict.fromkeys(
+        ("at", "valid_from", "valid_until", "started", "ended", "first_seen", "last_seen"),
+        "datetime64[us, UTC]",
+    ),
+    **dict.fromkeys(("mentions", "sessions"), "int64"),
+    **dict.fromkeys(("confirmed", "promoted"), "bool"),
+    "confidence": "float64",
+    "utc_offset": "timedelta64[us]",
+}
+
+
+def _turn_row(turn: Turn) -> tuple[Any, ...]:
+    return turn.id, turn.session, turn.role, turn.speaker, turn.text, turn.at, turn.time.utcoffset()
+
+
+def _turns(scope: Scope, now: datetime, config: Config) -> Rows:
+    return map(_turn_row, scope.episodic.turns)
+
+
+def _working(scope: Scope, now: datetime, config: Config) -> Rows:
+    episodic = scope.episodic
+    return (_turn_row(turn) for name in episodic.sessions for turn in working_turns(episodic, name, config))
+
+
+def _episodes(scope: Scope, now: datetime, config: Config) -> Rows:
+    for episode in scope.episodic.episodes:
+        times = [scope.episodic.turns[scope.episodic.numbers[id]].time for id in episode.turn_ids]
+        yield *astuple(episode), min(times), max(times)
+
+
+def _facts(scope: Scope, now: datetime, config: Config) -> Rows:
+    for fact in facts_at(scope, now, config):
+        yield tuple(list(value) if isinstance(value, tuple) else value for value in astuple(fact))
+
+
+def _entities(scope: Scope, now: datetime, config: Config) -> Rows:
+    episodic = scope.episodic
+    for name in episodic.mentions:
+        entity = scope.semantic.entity(name, config)
+        ids = list(entity.source_ids)
+        first, last = (episodic.turns[episodic.numbers[id]].time for id in (ids[0], ids[-1]))
+        yield name, len(ids), entity.sessions, entity.promoted, entity.confidence, first, last, ids
+
+
+_FRAMES: dict[str, tuple[Callable[[Scope, datetime, Config], Rows], list[str]]] = {
+    "turns": (_turns, _TURN_COLUMNS),
+    "working": (_working, _TURN_COLUMNS),
+    "episodes": (_episodes, [*(field.name for field in fields(Episode)), "started", "ended"]),
+    "facts": (_facts, [field.name for field in fields(Fact)]),
+    "entities": (
+        _entities,
+        ["name", "mentions", "sessions", "promoted", "confidence", "first_seen", "last_seen", "source_ids"],
+    ),
+}
+
+
+def frame(
+    name: str, scopes: Mapping[str, Scope], embeddings: bool, now: datetime, config: Config
+) -> pd.DataFrame:
+    if name not in _FRAMES:
+        raise InputError(f"unknown frame {name!r}; there are {', '.join(_FRAMES)}")
+    rows_of, columns = _FRAMES[name]
+    rows = [
+        (row[0], label, *row[1:]) for label, scope in scopes.items() for row in rows_of(scope, now, config)
+    ]
+    table = pd.DataFrame(rows, columns=[columns[0], "scope", *columns[1:]], dtype=object)
+    table = table.astype({column: _TYPES[column] for column in table if column in _TYPES}).infer_objects()
+    if embeddings:
+        sources = next(
+            (table[c] for c in ("turn_ids", "source_ids") if c in table), ([id] for id in table.get("id", ()))
+        )
+        vectors = [_embedding(scopes[label], ids) for label, ids in zip(table["scope"], sources, strict=True)]
+        table["embedding"] = pd.Series(vectors, dtype=object)
+    return table
+
+
+def _embedding(scope: Scope, ids: list[str]) -> np.ndarray:
+    """The unit mean of the turns' passages."""
+    episodic = scope.episodic
+    total = np.sum(
+        [episodic.vectors[episodic.passages_of(episodic.numbers[id])].sum(axis=0) for id in ids], axis=0
+    )
+    return total / np.linalg.norm(total)

@@ -1,0 +1,98 @@
+"""Checks what users hand in, and turns it into `Turn`s that are safe to store."""
+
+import hashlib
+import numbers
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+from memlab import limits
+from memlab.errors import InputError
+from memlab.language.secrets import mask_secrets
+from memlab.records import Turn
+
+TimeLike = datetime | date | str | float | None
+
+_FIELDS = Turn.__slots__
+_ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "developer": "system"}
+_ROLES |= {role: role for role in ("user", "assistant", "system", "tool")}
+
+
+def clean_text(value: object, what: str, limit: int) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be text, not {type(value).__name__}")
+    if len(value) > limit:
+        raise InputError(f"{what} has {len(value):,} characters; the limit is {limit:,}")
+    # Half of a surrogate pair has no UTF-8 form, so it becomes the replacement character.
+    return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def clean_name(value: object, what: str) -> str:
+    return clean_text(
+        str(value) if isinstance(value, numbers.Integral) else value, what, limits.NAME_CHARACTERS
+    )
+
+
+def clean_time(value: TimeLike, what: str = "at") -> datetime:
+    """A time with an offset. None is now, in the local zone; a time without a zone is UTC."""
+    if value is None:
+        return datetime.now().astimezone()
+    try:
+        if isinstance(value, str):
+            moment = datetime.fromisoformat(value.strip())
+        elif isinstance(value, datetime):
+            moment = datetime.combine(value.date(), value.timetz())  # A plain one, where pandas gave its own.
+        elif isinstance(value, date):
+            moment = datetime.combine(value, time())
+        else:
+            moment = datetime.fromtimestamp(value, UTC)
+    except (ValueError, TypeError, OverflowError, OSError):
+        raise InputError(f"{what} must be a datetime, ISO 8601 text or Unix seconds, not {value!r}") from None
+    if not 1000 <= moment.year <= 9000:
+        raise InputError(f"{what} must lie in the years 1000 to 9000, not be {value!r}")
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def clean_turns(items: Iterable[Turn | Mapping[str, Any]], mask: bool) -> list[Turn]:
+    turns = []
+    repeats: Counter[str] = Counter()
+    for number, item in enumerate(items, 1):
+        try:
+            turns.append(_clean_turn(item, mask, repeats))
+        except InputError as error:
+            raise InputError(f"turn {number}: {error}") from None
+    return turns
+
+
+def _clean_turn(item: Turn | Mapping[str, Any], mask: bool, repeats: Counter[str]) -> Turn:
+    if isinstance(item, Turn):
+        item = {name: getattr(item, name) for name in _FIELDS}
+    if not isinstance(item, Mapping):
+        raise InputError(f"expected a dict with a 'text', not {type(item).__name__}")
+    if unknown := [name for name in item if name not in _FIELDS]:
+        raise InputError(f"unknown field {unknown[0]!r}; a turn has {', '.join(_FIELDS)}")
+    # A dataframe's empty cells arrive as NaN or NaT, the only values that differ from themselves.
+    given = {
+        name: value for name, value in item.items() if value is not None and (value != value) is not True
+    }
+    text = clean_text(given.get("text"), "text", limits.TURN_CHARACTERS)
+    text = mask_secrets(text) if mask else text
+    role = _ROLES.get(clean_name(given.get("role", "user"), "role").strip().lower())
+    if role is None:
+        raise InputError(
+            f"role must be user, assistant, system or tool, not {given['role']!r}; names go in speaker"
+        )
+    speaker = clean_name(given.get("speaker", ""), "speaker") or None
+    session, at = clean_name(given.get("session", "default"), "session"), clean_time(given.get("at"))
+    if "id" in given:
+        id = clean_name(given["id"], "id")
+    elif "at" in given:
+        # From the content, so that adding it again does nothing; counted, so that "ok" said twice stays twice.
+        content = repr((session, role, speaker, at.timestamp(), text))
+        repeats[content] += 1
+        id = hashlib.sha256(f"{content}{repeats[content]}".encode()).hexdigest()[:20]
+    else:
+        id = uuid.uuid4().hex[:20]
+    return Turn(id, text, role, speaker, session, at)

@@ -1,0 +1,86 @@
+"""What is archived or out of reach. Nothing is deleted for its age, so a change of knobs brings it back."""
+
+from collections import Counter
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from memlab.config import Config
+from memlab.language.terms import terms
+from memlab.records import Fact
+from memlab.tiers.scope import Scope
+from memlab.tiers.semantic import Entity
+
+DAY_SECONDS = 86_400
+
+
+def has_expired(fact: Fact, now: datetime) -> bool:
+    return fact.status == "active" and fact.valid_until is not None and fact.valid_until <= now
+
+
+def is_recallable(fact: Fact, now: datetime, config: Config) -> bool:
+    wanted = fact.kind in config.fact_kinds and fact.confidence >= config.fact_confidence
+    return wanted and fact.status == "active" and not has_expired(fact, now)
+
+
+def facts_at(scope: Scope, now: datetime, config: Config) -> list[Fact]:
+    """Every fact, with those archived that have expired, gone unused, or do not fit a limit."""
+    episodic, facts = scope.episodic, scope.semantic.facts(config)
+    used_at = episodic.passages["used_at"] if facts else []
+
+    def last_used(fact: Fact) -> float:
+        return max(used_at[episodic.passages_of(episodic.numbers[id]).start] for id in fact.source_ids)
+
+    kept = [fact for fact in facts if fact.status == "active" and not has_expired(fact, now)]
+    if config.archive_days:
+        kept = [
+            fact for fact in kept if now.timestamp() - last_used(fact) <= config.archive_days * DAY_SECONDS
+        ]
+    if config.facts_per_session:
+        taken: Counter[str] = Counter()
+        surest, kept = sorted(kept, key=lambda fact: -fact.confidence), []
+        for fact in surest:
+            session = episodic.turns[episodic.numbers[fact.source_ids[-1]]].session
+            taken[session] += 1
+            kept += [fact] * (taken[session] <= config.facts_per_session)
+    if config.capacity:
+        kept = sorted(kept, key=last_used)[-config.capacity :]
+    ids = {fact.id for fact in kept}
+    return [replace(f, status="archived") if f.status == "active" and f.id not in ids else f for f in facts]
+
+
+def reachable(scope: Scope, entities: list[str], now: datetime, config: Config) -> np.ndarray | None:
+    """A mask of the passages that recall may return, or None for all. `entities` are those asked about."""
+    facts_only = config.facts_only or "l2" not in config.tiers
+    if not (facts_only or config.horizon_hours or config.archive_days or config.tags):
+        return None
+    episodic = scope.episodic
+
+    def mask_of(ids: list[str]) -> np.ndarray:
+        turns = np.zeros(len(episodic.turns), bool)
+        turns[[episodic.numbers[id] for id in ids]] = True
+        return turns[episodic.passages["turn"]]
+
+    mask = np.full(len(episodic.passages), not facts_only)
+    if config.horizon_hours:
+        mask &= now.timestamp() - episodic.passages["at"] <= 3600 * config.horizon_hours
+    if "l3" in config.tiers and (facts_only or config.horizon_hours):
+        facts = [fact for fact in facts_at(scope, now, config) if is_recallable(fact, now, config)]
+        mask |= mask_of(
+            [id for source in (*facts, *promoted(scope, entities, config)) for id in source.source_ids]
+        )
+    if config.archive_days:
+        mask &= now.timestamp() - episodic.passages["used_at"] <= config.archive_days * DAY_SECONDS
+    if config.tags:
+        wanted = {label for tag in config.tags for label in (tag.casefold(), *terms(tag)[-1:])}
+        tagged = (
+            e for e in episodic.episodes if wanted & {label.casefold() for label in e.tags + e.entities}
+        )
+        mask &= mask_of([id for episode in tagged for id in episode.turn_ids])
+    return mask
+
+
+def promoted(scope: Scope, names: list[str], config: Config) -> list[Entity]:
+    entities = (scope.semantic.entity(name, config) for name in names)
+    return [entity for entity in entities if entity.promoted and entity.confidence >= config.fact_confidence]
