@@ -37,7 +37,9 @@ def open_executor(workers: int | str = 1) -> Iterator[Executor]:
         with client:
             yield Executor(partial(_map_on_cluster, client))
     elif not str(workers).isdecimal() or int(workers) < 1:
-        raise InputError(f"workers must be 1 or more, or a Dask address such as tcp://host:8786, not {workers!r}")
+        raise InputError(
+            f"workers must be 1 or more, or a Dask address such as tcp://host:8786, not {workers!r}"
+        )
     elif int(workers) == 1:
         yield Executor(map, in_process=True)
     else:

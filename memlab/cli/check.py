@@ -1,0 +1,75 @@
+"""`memlab check`: the regression gate."""
+
+import argparse
+from pathlib import Path
+
+from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.errors import InputError
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="compare with a committed baseline; exit 1 on a regression",
+        description="Run the tiered memory and compare its scores with a baseline. The exit status is 0 on a "
+        "pass, 1 on a regression and 2 on an error.",
+    )
+    add = parser.add_argument
+    add(
+        "--baseline",
+        type=Path,
+        default=Path("eval/baseline.json"),
+        metavar="FILE",
+        help="default: %(default)s",
+    )
+    add("--update", action="store_true", help="write this run's scores as the baseline")
+    add("--dataset", metavar="NAME_OR_FILE", help="default: bundled")
+    add("--split", help="dev, test or all (the default)")
+    add("--sample", type=int, metavar="N", help="a stratified sample of N questions")
+    add("--reader", metavar="SPEC", help="also gate on accuracy and hallucination rate, with this reader")
+    add_config_options(parser)
+    add("--from-run", type=Path, metavar="DIR", help="check a run that compare saved, in place of a new one")
+    add("--system", default="tiered", help="the system to check (default: %(default)s)")
+    add(
+        "--out",
+        type=Path,
+        default=Path("runs/check"),
+        metavar="DIR",
+        help="for junit.xml and summary.md (default: %(default)s)",
+    )
+    parser.set_defaults(run=_check)
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    from memlab.eval.check import check, read_baseline, write_baseline
+    from memlab.eval.compare import compare
+    from memlab.eval.report import Report
+
+    if not arguments.update:
+        read_baseline(arguments.baseline)  # Refuse a missing or damaged one before the run, not after it.
+    if arguments.from_run:
+        for name in ("dataset", "split", "sample", "reader", "config", "set"):
+            if getattr(arguments, name):
+                raise InputError(f"--{name} cannot change a saved run; leave out --from-run")
+        report = Report.load(arguments.from_run)
+    else:
+        report = compare(
+            arguments.dataset or "bundled",
+            [arguments.system],
+            arguments.reader,
+            split=arguments.split,
+            sample=arguments.sample,
+            config=config_from(arguments),
+            measure=False,
+            cache=False,  # A cached embedding or answer would hide a change in the library that made it.
+        )
+    if arguments.update:
+        write_baseline(report, arguments.baseline, arguments.system)
+        print(f"Wrote {arguments.baseline}")
+        return 0
+    verdict = check(report, arguments.baseline, arguments.system)
+    arguments.out.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (arguments.out / "junit.xml").write_bytes(verdict.junit())
+    (arguments.out / "summary.md").write_text(verdict.markdown(), encoding="utf-8")
+    print(verdict)
+    return 0 if verdict.passed else 1

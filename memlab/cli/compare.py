@@ -1,0 +1,145 @@
+"""`memlab compare` and `memlab report`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.errors import InputError
+
+if TYPE_CHECKING:
+    from memlab.eval.report import Report
+
+_PASSED_ON = (
+    "dataset",
+    "split",
+    "language",
+    "seed",
+    "reader",
+    "n_ctx",
+    "judge",
+    "model",
+    "measure",
+    "workers",
+    "cache",
+)
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "compare",
+        help="compare memory systems on a labelled data set",
+        description="Compare memory systems. With neither an experiment nor --dataset, it runs the `quick` "
+        "experiment: 40 English test questions of the bundled set. Options override the experiment.",
+    )
+    add = parser.add_argument
+    add("experiment", nargs="?", help="a TOML file, or the name of one that ships with memlab")
+    add("--dataset", metavar="NAME_OR_FILE")
+    add("--split", help="dev, test or all")
+    add("--language", help="only conversations and questions in this language (en, zh), or all")
+    add("--sample", type=_sample, metavar="N", help="a stratified sample of N questions, or all")
+    add("--seed", type=int, help="of the sample")
+    add(
+        "--systems",
+        "--system",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="built-ins, presets or config files",
+    )
+    add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none scores retrieval alone")
+    add("--n-ctx", type=int, metavar="N", help="the reader's context window")
+    add("--judge", metavar="SPEC", help="a model that scores the answers in place of the rules")
+    add_config_options(parser)
+    add(
+        "--profile",
+        "--profiles",
+        nargs="+",
+        action="extend",
+        metavar="NAME_OR_FILE",
+        help="devices to project for, or none",
+    )
+    add(
+        "--model", metavar="NAME_OR_GGUF", help="the model that projections are for (default: llama2-7b:q4_0)"
+    )
+    add(
+        "--measure",
+        action=argparse.BooleanOptionalAction,
+        help="time cold prompts and weigh the reader's memory",
+    )
+    add("--workers", metavar="N_OR_ADDRESS", help="local processes, or a Dask scheduler's address")
+    add(
+        "--cache",
+        action=argparse.BooleanOptionalAction,
+        help="keep embeddings, answers and finished work on disk",
+    )
+    _add_output_options(parser, "default: runs/RUN_ID")
+    parser.set_defaults(run=_compare)
+
+    parser = commands.add_parser("report", help="make one report from saved runs, also from other machines")
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a folder that compare wrote")
+    parser.add_argument("--rescore", action="store_true", help="score the saved replies by today's rules")
+    _add_output_options(parser, "default: only print")
+    parser.set_defaults(run=_report)
+
+
+def _add_output_options(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help=f"where the report goes ({default})")
+    parser.add_argument("--no-text", action="store_true", help="save ids and scores only, to publish")
+
+
+def _sample(text: str) -> int | str:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number of questions or all, not {text!r}")
+    return text if text == "all" else int(text)
+
+
+def _names(values: list[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    from memlab.eval.compare import compare
+    from memlab.eval.experiment import load_experiment
+    from memlab.models.readers import DEFAULT_READER
+
+    options: dict[str, Any] = {"reader": DEFAULT_READER}
+    if arguments.experiment or not arguments.dataset:
+        options |= load_experiment(arguments.experiment or "quick")
+    options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
+    options["config"] = config_from(arguments, options.get("config", "default"))
+    if arguments.sample is not None:
+        options["sample"] = None if arguments.sample == "all" else arguments.sample
+    if arguments.systems:
+        options["systems"] = _names(arguments.systems)
+    if arguments.profile:
+        options["profiles"] = [name for name in _names(arguments.profile) if name != "none"]
+    # A folder that cannot be written should fail now, and not after hours of work.
+    (arguments.out or Path("runs")).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    report = compare(**options)
+    _show(report, arguments.out or Path("runs") / report.manifest["run"], arguments)
+    if failed := int((report.rows["status"] == "failed").sum()):
+        print(f"{failed:,} answers failed and are not scored. Run the same command again to retry them.")
+    return 1 if failed else 0
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from memlab.eval.report import Report
+
+    folders = list(dict.fromkeys(folder.expanduser().resolve() for folder in arguments.runs))
+    if arguments.out and len(folders) > 1 and arguments.out.expanduser().resolve() in folders:
+        raise InputError(f"{arguments.out} is one of the runs; give the joined report a folder of its own")
+    names = [folder.name for folder in folders]
+    if len(set(names)) < len(names):
+        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
+    reports = [
+        Report.load(folder).rescore() if arguments.rescore else Report.load(folder) for folder in folders
+    ]
+    _show(Report.join(dict(zip(names, reports, strict=True))), arguments.out, arguments)
+
+
+def _show(report: "Report", out: Path | None, arguments: argparse.Namespace) -> None:
+    print(report)
+    if out:
+        print(f"\nFull report: {report.save(out, text=not arguments.no_text) / 'report.html'}")

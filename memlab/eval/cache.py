@@ -1,0 +1,70 @@
+"""Finished work, stored under a hash of all that produced it, in folders that only their owner can read."""
+
+import dataclasses
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from memlab.errors import ReaderError
+from memlab.models.readers import Reader, Reply, Schema
+from memlab.paths import cache_dir, replacing
+from memlab.records import Message
+
+
+def digest(*parts: object) -> str:
+    """A hash of plain values, dataclasses and times that is the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()[:32]
+
+
+def _plain(value: Any) -> object:
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """One file an entry, so that threads and processes need no lock. Turned off, it touches no disk."""
+
+    name: str
+    enabled: bool = True
+
+    def get(self, key: str) -> Any:
+        """The stored value; None if there is none, or if a crash damaged it."""
+        try:
+            return json.loads(gzip.decompress(self._path(key).read_bytes())) if self.enabled else None
+        except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError):
+            return None
+
+    def put(self, key: str, value: object) -> None:
+        if self.enabled:
+            with replacing(self._path(key)) as scratch:
+                scratch.touch(mode=0o600)
+                scratch.write_bytes(gzip.compress(json.dumps(value).encode(), compresslevel=3))
+
+    def fetch(self, key: str, compute: Callable[[], Any]) -> Any:
+        if (value := self.get(key)) is None:
+            self.put(key, value := compute())
+        return value
+
+    def _path(self, key: str) -> Path:
+        return cache_dir(self.name) / key[:2] / f"{key}.json.gz"
+
+
+def cached_reply(
+    reader: Reader, cache: bool, messages: Sequence[Message], max_tokens: int, schema: Schema | None = None
+) -> Reply:
+    """Keyed by model, prompt and decoding alone, so a reply outlives code changes. It keeps its real timing."""
+
+    def ask() -> dict[str, Any]:
+        reply = reader.complete(messages, max_tokens, schema)
+        if not reply.text.strip() or (schema and reply.truncated):
+            raise ReaderError(f"{reader.name} gave an empty or cut reply")
+        return dataclasses.asdict(reply)
+
+    return Reply(**Cache("answers", cache).fetch(digest(reader.name, messages, max_tokens, schema), ask))

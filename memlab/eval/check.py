@@ -1,0 +1,199 @@
+"""The regression gate: one system's scores against a committed baseline, question by question."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import pandas as pd
+
+from memlab.errors import InputError
+from memlab.eval.documents import markdown_table, markdown_text, printable, text_table
+from memlab.eval.report import Report
+from memlab.eval.rows import question_scores
+from memlab.eval.sections import cells
+from memlab.eval.statistics import ROUNDING, paired_test
+from memlab.paths import replacing
+
+# How far a mean may worsen. A baseline file holds its own copy, which users edit; eval/drift.py sizes them.
+TOLERANCES = {
+    "mrr": 0.015,
+    "ndcg@10": 0.015,
+    "recall@5": 0.02,
+    "recall@10": 0.02,
+    "evidence_recall": 0.02,
+    "accuracy": 0.05,
+    "hallucination_rate": 0.05,
+}
+_LOWER_IS_BETTER = ("hallucination_rate",)
+_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`metrics` has a row for each gated metric, and `worse` one for each question and metric that worsened."""
+
+    metrics: pd.DataFrame
+    worse: pd.DataFrame
+
+    @property
+    def passed(self) -> bool:
+        return not self.metrics["regressed"].any()
+
+    def __str__(self) -> str:
+        # On a pass, small shifts between questions are noise; the Markdown summary lists them all the same.
+        worse = [] if self.passed else [text_table(self._worst()), self._count()]
+        return printable("\n\n".join([text_table(self._table()), *worse, self._headline()]))
+
+    def markdown(self) -> str:
+        worse = [markdown_table(self._worst()), self._count()] if len(self.worse) else []
+        blocks = ["# memlab check", markdown_text(self._headline()), markdown_table(self._table()), *worse]
+        return "\n\n".join(blocks) + "\n"
+
+    def junit(self) -> bytes:
+        counts = {
+            "tests": str(len(self.metrics)),
+            "failures": str(self.metrics["regressed"].sum()),
+            "errors": "0",
+        }
+        root = Element("testsuites", counts)
+        suite = SubElement(root, "testsuite", counts, name="memlab check")
+        for row in self.metrics.to_dict("records"):
+            case = SubElement(suite, "testcase", classname="memlab.check", name=row["metric"])
+            if row["regressed"]:
+                message = (
+                    f"{row['baseline']:.4f} to {row['current']:.4f}; the tolerance is {row['tolerance']:g}"
+                )
+                worse = self.worse[self.worse["metric"] == row["metric"]]
+                lines = (f"{one.id}: {one.baseline:.3f} to {one.current:.3f}" for one in worse.itertuples())
+                SubElement(case, "failure", message=message).text = printable("\n".join(lines))
+        return tostring(root, encoding="utf-8", xml_declaration=True)
+
+    def _headline(self) -> str:
+        regressed = self.metrics["metric"][self.metrics["regressed"]]
+        return "Passed." if self.passed else f"FAILED: {', '.join(regressed)} worsened beyond the tolerance."
+
+    def _table(self) -> pd.DataFrame:
+        columns = [
+            "metric",
+            "baseline",
+            "current",
+            "difference",
+            "low",
+            "high",
+            "tolerance",
+            "higher",
+            "lower",
+        ]
+        return cells(self.metrics, [*columns, "p", "regressed"])
+
+    def _worst(self) -> pd.DataFrame:
+        worst = self.worse.drop_duplicates("id").head(_LISTED)
+        shown = worst.assign(
+            question=worst["question"].map(lambda text: " ".join(text.split())[:60], na_action="ignore")
+        )
+        return cells(shown, ["id", "metric", "baseline", "current", "question"])
+
+    def _count(self) -> str:
+        return (
+            f"{self.worse['id'].nunique()} questions got worse on some metric; the largest falls are listed."
+        )
+
+
+def read_baseline(path: str | Path) -> dict[str, Any]:
+    try:
+        baseline = json.loads(Path(path).read_text(encoding="utf-8-sig"))
+        tolerances = baseline["tolerances"]
+        if (
+            not all(name in TOLERANCES and 0 <= value <= 1 for name, value in tolerances.items())
+            or not tolerances
+        ):
+            raise ValueError(f"tolerances must be numbers from 0 to 1, for some of {', '.join(TOLERANCES)}")
+        if missing := {"dataset", "reader", "metrics", "questions"} - baseline.keys():
+            raise KeyError(*missing)
+    except FileNotFoundError:
+        raise InputError(
+            f"{path}: there is no baseline yet; write one with `memlab check --update`"
+        ) from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not a memlab baseline: {cause}") from error
+    return baseline
+
+
+def write_baseline(report: Report, path: str | Path, system: str = "tiered") -> None:
+    """Ids and scores only, a question a line so that a diff is readable. A file's own tolerances are kept."""
+    scores = _scores(report, system)[list(TOLERANCES)].dropna(axis="columns", how="all")
+    if scores.empty:
+        raise InputError(
+            "there is nothing to gate on: the questions have no labelled evidence, and no reader ran"
+        )
+    previous = read_baseline(path) if Path(path).exists() else {"tolerances": {}, "metrics": []}
+    dropped = set(previous["metrics"]) - set(previous["tolerances"])
+    tolerances = {
+        name: previous["tolerances"].get(name, TOLERANCES[name]) for name in scores if name not in dropped
+    }
+    head = {
+        "dataset": {name: report.manifest["dataset"][name] for name in ("name", "checksum")},
+        "reader": _reader(report),
+        "tolerances": tolerances,
+        "means": scores.mean().round(4).to_dict(),
+        "metrics": list(scores),
+    }
+    fields = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in head.items()]
+    lines = [
+        f"{json.dumps(key)}: {row.to_json(orient='values', double_precision=4)}"
+        for key, row in scores.iterrows()
+    ]
+    fields.append('"questions": {\n' + ",\n".join(lines) + "\n}")
+    with replacing(Path(path)) as scratch:
+        scratch.write_text("{\n" + ",\n".join(fields) + "\n}\n", encoding="utf-8")
+
+
+def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
+    """A metric regresses when its mean worsens by more than its tolerance. The paired test is shown beside
+    that and decides nothing: on a small set it would let a real loss through."""
+    baseline, now = read_baseline(path), _scores(report, system)
+    before = pd.DataFrame.from_dict(
+        baseline["questions"], orient="index", columns=baseline["metrics"], dtype=float
+    )
+    data = report.manifest["dataset"]
+    if baseline["dataset"]["checksum"] != data["checksum"] or set(before.index) != set(now.index):
+        raise InputError(
+            f"{path} was made from different data ({baseline['dataset']['name']}, {len(before)} questions) than "
+            f"this run ({data['name']}, {len(now)}); use the same data, or accept the change with --update"
+        )
+    if baseline["reader"] != _reader(report):
+        raise InputError(
+            f"{path} was made with the reader {baseline['reader']}, and this run with {_reader(report)}"
+        )
+    metrics, worse = [], []
+    for name, tolerance in baseline["tolerances"].items():
+        if name not in before or now[name].isna().all():
+            raise InputError(f"{path} gates on {name}, which it or this run does not measure")
+        sign = -1 if name in _LOWER_IS_BETTER else 1
+        pairs = pd.DataFrame({"baseline": before[name], "current": now[name].round(4)}).loc[now.index]
+        test = paired_test(pairs["current"], pairs["baseline"], now["cluster"])
+        verdict = {"tolerance": float(tolerance), "regressed": -sign * test.difference > tolerance + ROUNDING}
+        metrics.append({"metric": name} | pairs.mean().to_dict() | asdict(test) | verdict)
+        fall = sign * (pairs["baseline"] - pairs["current"])
+        worse.append(pairs.assign(metric=name, fall=fall, question=now["question"])[fall > ROUNDING])
+    falls = (
+        pd.concat(worse).sort_values("fall", ascending=False, kind="stable").rename_axis("id").reset_index()
+    )
+    return Verdict(pd.DataFrame(metrics), falls)
+
+
+def _scores(report: Report, system: str) -> pd.DataFrame:
+    if len(report.runs) > 1:
+        raise InputError("the gate takes one run, not a joined report")
+    rows = report.rows_of(system)
+    if unscored := int((rows["status"] != "scored").sum()):
+        raise InputError(f"{unscored} questions of {system} were not scored; finish the run first")
+    scores = question_scores(rows).assign(question=rows["question"])
+    return scores.set_index(scores["conversation"] + "/" + scores["question_id"])
+
+
+def _reader(report: Report) -> str:
+    return (report.manifest["reader"] or {"name": "none"})["name"]

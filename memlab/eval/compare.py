@@ -1,0 +1,203 @@
+"""`compare`: run systems on a labelled data set, with one reader and one prompt, and report on them."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from memlab.config import Config
+from memlab.errors import InputError
+from memlab.eval.cache import Cache, digest
+from memlab.eval.costs import DEFAULT_MODEL, history_curves, measured_costs, projected_costs
+from memlab.eval.datasets import Dataset, load_dataset
+from memlab.eval.datasets.dataset import checksum
+from memlab.eval.executors import open_executor
+from memlab.eval.prompts import PROMPT_VERSION
+from memlab.eval.provenance import code_version, describe_machine, describe_system
+from memlab.eval.report import Report
+from memlab.eval.rows import row_frame
+from memlab.eval.runner import Job, ReaderSource, run_job
+from memlab.eval.scoring import SCORING_VERSION
+from memlab.eval.systems import DEFAULT_SYSTEMS, System, resolve_systems
+from memlab.hardware.profiles import Profile, load_profile
+from memlab.hardware.shapes import load_shape
+from memlab.models.readers import Reader, load_reader
+
+Results = list[dict[str, Any]]
+
+
+def compare(
+    dataset: Any = "bundled",
+    systems: Any = DEFAULT_SYSTEMS,
+    reader: ReaderSource = None,
+    *,
+    split: str | None = None,
+    language: str | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    config: Config | str | Path = "default",
+    n_ctx: int | None = None,
+    judge: ReaderSource = None,
+    profiles: Sequence[Profile | str | Path] = (),
+    model: str | Path = DEFAULT_MODEL,
+    measure: bool = True,
+    workers: int | str = 1,
+    cache: bool = True,
+    out: str | Path | None = None,
+) -> Report:
+    """Compare `systems` on `dataset`. Without a `reader` only retrieval is scored.
+
+    `config` is that of `tiered`, and gives the baselines their budget and embedder. Latency and VRAM are
+    projected for `model` on each of `profiles`, and measured here for a local reader unless `measure` is
+    false. With `cache` false, nothing is written outside `out`. docs/evaluation.md has the details.
+    """
+    named = resolve_systems(systems, Config.load(config))
+    listed = [profiles] if isinstance(profiles, str | Path | Profile) else profiles
+    devices = list({profile.name: profile for profile in map(load_profile, listed)}.values())
+    shape = load_shape(model)
+    runs = [*named, *_on_profiles(named, devices)]
+    data = _in_language(load_dataset(dataset, split), language).sample(sample, seed)
+    if not data.questions:
+        raise InputError(f"{data.name} has no questions")
+    if out:
+        Path(out).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)  # Fail before hours of work.
+
+    with ExitStack() as cleanup:
+        answerer, grader = _open(reader, n_ctx, cleanup), _open(judge, None, cleanup)
+        if grader and not answerer:
+            raise InputError("a judge needs a reader whose answers it can judge")
+        method = {
+            "reader": answerer and {"name": answerer.name, "n_ctx": answerer.n_ctx},
+            "judge": grader and grader.name,
+            "prompt_version": PROMPT_VERSION,
+            "scoring_version": SCORING_VERSION,
+            "code": code_version(),
+        }
+        jobs = [Job(one, runs, reader, judge, n_ctx, cache) for one in data.conversations if one.questions]
+        results = _run(jobs, method, workers, answerer, grader)
+
+    records = [
+        row | {"system": system.label, "profile": system.profile, "dataset": data.name}
+        for system, own in zip(runs, results, strict=True)
+        for result in own
+        for row in result["rows"]
+    ]
+    rows = row_frame(records)
+    identity = method | {
+        "dataset": _describe_dataset(data)
+        | {"split": split, "language": language, "sample": sample, "seed": seed},
+        "systems": {system.label: describe_system(system) for system in named},
+        "profiles": {device.name: device.knobs for device in devices},
+        "projected_model": shape.name if devices else None,
+    }
+    # A user's system is known only by the contexts that it gave.
+    run_id = digest(identity, [record.get("context_id") for record in records])[:12]
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    manifest = {"run": run_id, "created": created, "machine": describe_machine(), **identity}
+
+    costs = projected_costs(rows, named, devices, shape)
+    # A server's memory cannot be weighed from here, and its owner may pay for every extra prompt.
+    if measure and answerer and isinstance(reader, str | Path) and "://" not in str(reader):
+        for system, own in zip(named, results, strict=False):
+            prompts = [prompt for result in own for prompt in result["prompts"]]
+            costs += measured_costs(rows, system, prompts, reader, answerer, cache)
+    report = Report(rows, manifest, costs, history_curves(rows, named, devices, shape))
+    if out:
+        report.save(out)
+    return report
+
+
+def _on_profiles(systems: Sequence[System], devices: Sequence[Profile]) -> Iterable[System]:
+    """Profiles set the memory's knobs, so a baseline's one run serves them all."""
+    for system in systems:
+        for device in devices:
+            if system.kind == "tiered" and device.knobs:
+                yield replace(system, config=system.config.replace(device.knobs), profile=device.name)
+
+
+def _in_language(data: Dataset, language: str | None) -> Dataset:
+    """Questions in one language about conversations in it, which is what a reader of that language can read."""
+    if language in (None, "all"):
+        return data
+    kept = tuple(
+        replace(conversation, questions=questions)
+        for conversation in data.conversations
+        if conversation.language == language
+        and (questions := tuple(one for one in conversation.questions if one.language == language))
+    )
+    if not kept:
+        known = ", ".join(sorted({conversation.language for conversation in data.conversations}))
+        raise InputError(f"{data.name} has no questions in the language {language!r}; it has: {known}")
+    return replace(data, conversations=kept, checksum=checksum(kept))
+
+
+def _describe_dataset(data: Dataset) -> dict[str, Any]:
+    return {
+        "name": data.name,
+        "checksum": data.checksum,
+        "credit": data.credit,
+        "redistributable": data.redistributable,
+        "notes": list(data.notes),
+        "conversations": len(data.conversations),
+        "questions": len(data.questions),
+    }
+
+
+def _open(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader | None:
+    if not isinstance(source, str | Path):
+        return source
+    return (
+        None if str(source).lower() == "none" else cleanup.enter_context(closing(load_reader(source, n_ctx)))
+    )
+
+
+def _run(
+    jobs: list[Job], method: dict[str, Any], workers: int | str, reader: Reader | None, judge: Reader | None
+) -> list[Results]:
+    """For each system, its result on each conversation. Only those that no earlier run finished are worked on."""
+    systems, store = jobs[0].systems, Cache("runs", jobs[0].cache)
+    identities = [digest(method, describe_system(system)) for system in systems]
+    keys = [
+        [digest(content, one) for one in identities] for content in (digest(job.conversation) for job in jobs)
+    ]
+    results = [[store.get(key) for key in own] for own in keys]
+    missing = {
+        j: todo for j, own in enumerate(results) if (todo := [s for s, got in enumerate(own) if not got])
+    }
+    sizes = [len(jobs[j].conversation.questions) * len(todo) for j, todo in missing.items()]
+
+    with open_executor(workers) as executor, _progress_bar(sum(sizes)) as bar:
+        done = 0
+
+        def advance(share: float) -> None:
+            bar.update(int(sum(sizes[:done]) + share * sizes[done]) - bar.n)
+
+        def prepared(j: int) -> Job:
+            job = replace(jobs[j], systems=[systems[s] for s in missing[j]])
+            if executor.in_process:
+                return replace(job, reader=reader, judge=judge)
+            return replace(job, reader=reader and job.reader, judge=judge and job.judge)
+
+        work = partial(run_job, progress=advance) if executor.in_process else run_job
+        for j, finished in zip(missing, executor.map(work, map(prepared, missing)), strict=True):
+            for s, result in zip(missing[j], finished, strict=True):
+                results[j][s] = result
+                if systems[s].kind != "custom" and all(row["status"] != "failed" for row in result["rows"]):
+                    store.put(keys[j][s], result)
+            advance(1)
+            done += 1
+    return [list(own) for own in zip(*results, strict=True)]
+
+
+def _progress_bar(total: int) -> tqdm:
+    # A log file keeps every redraw.
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20
+    return tqdm(
+        desc="comparing", total=total, unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
+    )

@@ -1,0 +1,6 @@
+"""Figures. Each takes an axes, or makes one, and returns it."""
+
+from memlab.eval.plots.comparison import plot_categories, plot_comparison, plot_tradeoff
+from memlab.eval.plots.hardware import plot_latency, plot_vram
+
+__all__ = ["plot_categories", "plot_comparison", "plot_latency", "plot_tradeoff", "plot_vram"]

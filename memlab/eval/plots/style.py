@@ -1,0 +1,61 @@
+"""One legible, colour-blind-safe style, applied to each plot without changing the user's own settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+
+# Okabe and Ito's palette, without the yellow that vanishes on white.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+LINES = ("-", "--", ":", "-.")
+COLOUR_MAP = "cividis"
+SIZE = (7.0, 4.2)
+_CJK_FONTS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Zen Hei"),
+    *("WenQuanYi Micro Hei", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Microsoft YaHei"),
+)
+
+
+@cache
+def _settings() -> Any:
+    installed = set(font_manager.get_font_names())
+    return {
+        "font.family": ["DejaVu Sans", *[name for name in _CJK_FONTS if name in installed][:1]],
+        "text.parse_math": False,  # Labels are users' text, where "$" is a dollar sign.
+        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.titlelocation": "left",
+        "axes.titlesize": 11,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+    }
+
+
+@contextmanager
+def styled(ax: Axes | None) -> Iterator[Axes]:
+    """The axes to draw on, new if none is given, with the style in force."""
+    with matplotlib.rc_context(_settings()):
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.set_axisbelow(True)
+        ax.grid(color="0.92")
+        ax.tick_params(labelfontfamily=_settings()["font.family"])
+        yield ax
+        for label in (*ax.get_xticklabels(), *ax.get_yticklabels(), ax.xaxis.label, ax.yaxis.label):
+            label.set(fontfamily=_settings()["font.family"], parse_math=False)
+
+
+def series_style(index: int) -> dict[str, Any]:
+    """A colour and a marker, so that series stay apart in greyscale too."""
+    return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 5}
+
+
+def legend_beside(ax: Axes) -> None:
+    ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1))
