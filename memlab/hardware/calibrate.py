@@ -7,7 +7,7 @@ from pathlib import Path
 
 from memlab.errors import InputError
 from memlab.hardware.estimate import Workload
-from memlab.hardware.fitting import LAYER_COSTS, RATES, Observation, fit_profile
+from memlab.hardware.fitting import LAYER_COSTS, RATES, Observation, fit_profile, time_ratios
 from memlab.hardware.measure import Measurement, measure, reply_decode_ms
 from memlab.hardware.profiles import Profile, Speeds, detect_host, load_profile
 from memlab.hardware.shapes import load_shape
@@ -16,6 +16,8 @@ from memlab.records import Message
 
 _REPLY_TOKENS = 32
 _SHORTEST_PROMPT = 128
+_TOLERANCE = 0.2
+_WEATHER = ("rain until noon", "clear and cold", "fog on the hills", "a warm wind", "snow at night")
 # Where a fit starts, and the value of whatever it leaves fixed.
 _CPU_SPEEDS = Speeds(0.2, 0.1, 0.02, 30.0, decode_layer_us=20.0, prefill_layer_us=280.0)
 _NEAREST_PROFILE = {"cuda": "rtx-4070", "metal": "m1-pro"}
@@ -40,9 +42,12 @@ def calibrate(*readers: str | Path, prompt_tokens: int = 2048) -> Profile:
     assert start is not None
     runs = [run for _, runs in observed for run in runs]
     several_widths = len({run.work.shape.dimensions.embd for run in runs}) > 1
+    fitted = fit_profile(device, start, runs, RATES + LAYER_COSTS if several_widths else RATES)
+    worst = max(abs(ratio - 1) for ratio in time_ratios(runs, device.backend, fitted.speeds or start))
+    doubt = f"The calibration missed one of its own runs by {worst:.0%}; repeat it on an idle machine."
     return replace(
-        fit_profile(device, start, runs, RATES + LAYER_COSTS if several_widths else RATES),
-        note="",
+        fitted,
+        note=doubt if worst > _TOLERANCE else "",
         sources={
             "fitted": f"memlab calibrate on {', '.join(each.reader for each, _ in observed)}, "
             f"with prompts of up to {prompt_tokens} tokens",
@@ -79,8 +84,9 @@ def observe(spec: str | Path, lengths: list[int]) -> tuple[Measurement, list[Obs
 def _story_prompt(reader: Reader, tokens: int) -> list[Message]:
     """The longest prompt within `tokens` of a task that keeps any chat model writing."""
 
-    def prompt(words: int) -> list[Message]:
-        return [{"role": "user", "content": "rain " * words + "\nWrite a long story about the weather."}]
+    def prompt(days: int) -> list[Message]:
+        diary = "".join(f"Day {day + 1}: {_WEATHER[day % len(_WEATHER)]}.\n" for day in range(days))
+        return [{"role": "user", "content": f"{diary}\nWrite a long story about a farmer and this weather."}]
 
-    fitting = bisect_right(range(tokens), tokens, key=lambda words: reader.count_prompt(prompt(words)))
+    fitting = bisect_right(range(tokens), tokens, key=lambda days: reader.count_prompt(prompt(days)))
     return prompt(fitting - 1)

@@ -35,15 +35,17 @@ def fit_profile(
         return replace(start, **{name: getattr(start, name) * scales[i] for i, name in enumerate(free)})
 
     def errors(steps: np.ndarray) -> np.ndarray:
-        speeds = speeds_at(steps)
-        ratios = [
-            prefill_s(run.work, device.backend, speeds) / run.prefill_s for run in runs if run.prefill_s
-        ]
-        ratios += [decode_ms(run.work, speeds) / run.decode_ms for run in runs if run.decode_ms]
+        ratios = time_ratios(runs, device.backend, speeds_at(steps))
         return np.concatenate([np.log(ratios), _PULL * steps])
 
     speeds = speeds_at(least_squares(errors, np.zeros(len(free))).x)
     return replace(device, speeds=speeds, overhead_mib=_overhead_mib(device, runs))
+
+
+def time_ratios(runs: Sequence[Observation], backend: str, speeds: Speeds) -> list[float]:
+    """Projected over observed, for every time that was observed."""
+    prefills = [prefill_s(run.work, backend, speeds) / run.prefill_s for run in runs if run.prefill_s]
+    return prefills + [decode_ms(run.work, speeds) / run.decode_ms for run in runs if run.decode_ms]
 
 
 def _overhead_mib(device: Profile, runs: Sequence[Observation]) -> float:

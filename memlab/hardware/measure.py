@@ -23,6 +23,8 @@ from memlab.records import Message
 
 Buffers = Mapping[tuple[str, str], float]
 
+# A reply may open with white space, and readers refuse one that holds nothing else.
+_OPENING_TOKENS = 4
 # Not multiprocessing: spawning runs the caller's script again, and a fork inherits the caller's memory.
 _CHILD = "import sys; from memlab.hardware.measure import _serve; _serve(sys.argv[1])"
 
@@ -114,11 +116,11 @@ def _measure_here(
     used_before = gpu.device_used_bytes()
     cold_replies, cached_replies = [], []
     with closing(load_reader(spec, n_ctx)) as reader:
-        reader.complete([{"role": "user", "content": "Hi"}], 1)  # Loads the weights and starts the device.
+        reader.complete([{"role": "user", "content": "Hi"}], _OPENING_TOKENS)  # Loads and warms the model.
         for prompt, following in zip(prompts, [*prompts[1:], prompts[0]], strict=True):
             cold_replies.append(reader.complete(prompt, max_tokens, cold=True))
             if cached:
-                cached_replies.append(reader.complete(following, 1))
+                cached_replies.append(reader.complete(following, min(max_tokens, _OPENING_TOKENS)))
         remote = isinstance(reader, ServerReader)
         buffers = getattr(reader, "buffers", None)
         vram_mib, method = (None, "not measured: a server") if remote else weigh_vram(buffers, used_before)
