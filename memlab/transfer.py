@@ -15,6 +15,7 @@ from memlab.storage.formats.chats import Source, read_chats, resolve
 from memlab.storage.formats.dumps import is_dump, read_dump, write_dump
 from memlab.storage.formats.messages import Findings, place
 from memlab.storage.formats.times import TimeReader
+from memlab.tiers.intake import clean_turns
 
 T = TypeVar("T")
 _TURNS_PER_TRANSACTION = 256
@@ -87,7 +88,8 @@ def export(memory: Memory, path: str | Path) -> int:
 
 def _new_turns(memory: Memory, scope: str, batch: list[Turn]) -> list[Turn]:
     new: dict[str, Turn] = {}
-    for turn in batch:
+    # Cleaned first, to be compared with what is stored: a masked secret must not look like another text.
+    for turn in clean_turns(batch, memory.config.mask_secrets):
         if placed := place(turn, lambda id: new.get(id) or memory.turn(id, scope)):
             new[placed.id] = placed
     return list(new.values())
@@ -105,7 +107,12 @@ def _restore(
         raise InputError(f"{path} holds {len(scopes)} scopes, which never mix; leave out scope= (--scope)")
     before = len(memory)
     records = (record | {"scope": scope or record["scope"]} for record in read_dump(path, encoding))
-    memory.restore(_counted(records, "restoring", total, progress))
+    try:
+        memory.restore(_counted(records, "restoring", total, progress))
+    except InputError as error:
+        raise InputError(
+            f"{path}: {error}; {len(memory) - before} turns were restored before that"
+        ) from error
     added = len(memory) - before
     return ImportReport(str(path), added, turns - added)
 

@@ -37,8 +37,10 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     check_file(path)
     try:
         with zipfile.ZipFile(path) as archive:
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise InputError(f"{path} has a password; unpack it first")
             yield archive
-    except zipfile.BadZipFile as error:
+    except (zipfile.BadZipFile, NotImplementedError) as error:
         raise InputError(f"{path} is damaged or is not a {path.suffix} file: {error}") from error
 
 

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import lru_cache, partial
-from itertools import islice, zip_longest
+from itertools import islice, starmap, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +56,11 @@ class _Sheet:
     header_line: int
     header: Sequence[Any]
     places: dict[str, int]
+    missing: tuple[str, ...]
+
+    @property
+    def fit(self) -> tuple[int, int]:
+        return -len(self.missing), len(self.places)
 
 
 @dataclass(frozen=True)
@@ -98,19 +103,19 @@ def read_table(source: "Path | pd.DataFrame", columns: Columns, encoding: str | 
         for title, lines in _workbook(source).items():
             sheet = _find_header(f"{source}, sheet {title!r}, row", lines, columns)
             found.append(sheet)
-            if sheet.header and not sheet.places.keys() >= set(columns.required):
+            if sheet.header and sheet.missing:
                 notes.append(f"sheet {title!r} lacks the columns and was not read")
     else:
         tries = [
             _find_header(f"{source}, line", partial(_csv_lines, source, encoding, delimiter, False), columns)
             for delimiter in _DELIMITERS
         ]
-        best, delimiter = max(zip(tries, _DELIMITERS, strict=True), key=lambda pair: len(pair[0].places))
+        best, delimiter = max(zip(tries, _DELIMITERS, strict=True), key=lambda pair: pair[0].fit)
         lines = partial(_csv_lines, source, encoding, delimiter, True)
-        name, found = str(source), [_Sheet(best.where, lines, best.header_line, best.header, best.places)]
-    sheets = tuple(sheet for sheet in found if sheet.places.keys() >= set(columns.required))
+        name, found = str(source), [replace(best, lines=lines)]
+    sheets = tuple(sheet for sheet in found if not sheet.missing)
     if not sheets:
-        raise _no_header(name, max(found, key=lambda sheet: len(sheet.places)), columns)
+        raise _no_header(name, max(found, key=lambda sheet: sheet.fit), columns)
     unused = {}
     for sheet in sheets:
         used = [_key(cell_text(sheet.header[place])) for place in sheet.places.values()]
@@ -158,14 +163,19 @@ def _trimmed(cells: Sequence[Any]) -> list[Any]:
 def _find_header(where: str, lines: Lines, columns: Columns) -> _Sheet:
     """The header is the first of the opening rows that names the most fields, which passes over titles."""
     opening = islice(((n, cells) for n, cells in lines() if any(map(_filled, cells))), _ROWS_TO_FIND_HEADER)
-    sheets = (_Sheet(where, lines, number, cells, columns.locate(cells)) for number, cells in opening)
-    return max(sheets, key=lambda sheet: len(sheet.places), default=_Sheet(where, lines, 0, (), {}))
+
+    def headed(number: int, cells: Sequence[Any]) -> _Sheet:
+        places = columns.locate(cells)
+        return _Sheet(
+            where, lines, number, cells, places, tuple(f for f in columns.required if f not in places)
+        )
+
+    return max(starmap(headed, opening), key=lambda sheet: sheet.fit, default=headed(0, ()))
 
 
 def _no_header(name: str, nearest: _Sheet, columns: Columns) -> InputError:
-    field = next(field for field in columns.required if field not in nearest.places)
     seen = ", ".join(filter(None, map(cell_text, nearest.header)))
-    names = " or ".join(columns.names[field].split()[:3])
+    names = " or ".join(columns.names[nearest.missing[0]].split()[:3])
     hint = "; if it is UTF-16, say so with encoding= (--encoding)" if "\0" in seen else ""
     return InputError(f"{name} needs a column named {names}; found {seen[:200]!r}{hint}")
 

@@ -14,6 +14,7 @@ from memlab.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _LONGEST = 100
+_YEARS = range(1001, 9000)  # Outside these it is a typing slip, or a program's "no date".
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?")
 _NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{1,4})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})(?![\d:])")
 _CHINESE_DATE = re.compile(r"(\d{4}) ?年 ?(\d{1,2}) ?月 ?(\d{1,2}) ?[日号]")
@@ -54,7 +55,8 @@ class TimeReader:
         try:
             at = self._parse(value.isoformat() if isinstance(value, date) else str(value).strip())
             at = at if at.tzinfo else at.replace(tzinfo=self.zone)
-            at.astimezone(UTC)  # Fails on an offset or a year that no calendar has.
+            if at.astimezone(UTC).year not in _YEARS:
+                raise ValueError(value)
         except InputError as error:
             raise InputError(f"{where}: {value!r} {error}") from None
         except (ValueError, ArithmeticError, OSError) as error:

@@ -1,0 +1,86 @@
+import json
+
+import pandas as pd
+import pytest
+
+from memlab import Memory
+from memlab.cli import main
+from memlab.errors import InputError
+from memlab.transfer import export, import_chats
+
+
+def openai(path, *texts):
+    path.write_text(json.dumps({"messages": [{"role": "user", "content": text} for text in texts]}))
+    return path
+
+
+def test_importing_again_or_a_later_export_adds_only_what_is_new(memory, tmp_path):
+    texts = ["My password is hunter2!x9Q", "ok", "ok", "half \ud83d", " "]
+    first = import_chats(memory, openai(tmp_path / "a.json", *texts))
+    assert (first.added, first.present, first.skipped) == (4, 0, {"no text": 1})
+    assert "skipped 1: no text" in str(first)
+    assert import_chats(memory, tmp_path / "a.json").added == 0
+    later = import_chats(memory, openai(tmp_path / "b.json", *texts, "ok", "I keep bees."))
+    assert (later.added, later.present, len(memory)) == (2, 4, 6)
+    assert memory.search("bees")[0].text == "I keep bees."
+    assert len(memory.frame("episodes")) > 0
+
+
+def test_two_files_with_the_same_ids_lose_nothing(memory):
+    york, hull = (pd.DataFrame({"id": [1], "text": [text]}) for text in ("York", "Hull"))
+    reports = [import_chats(memory, frame) for frame in (york, hull, hull, york)]
+    assert [report.added for report in reports] == [1, 1, 0, 0]
+    assert "suffix" in reports[1].notes[0]
+    assert memory.turn("1").text == "York"
+
+
+def test_a_fault_late_in_a_file_adds_nothing(memory):
+    frame = pd.DataFrame({"text": "Hi", "at": ["2024-05-01"] * 600 + ["soon"]})
+    with pytest.raises(InputError, match="row 600: 'soon' is not a date"):
+        import_chats(memory, frame)
+    assert len(memory) == 0
+
+
+@pytest.mark.parametrize("name", ["all.jsonl", "all.jsonl.gz", "all.parquet"])
+def test_export_round_trips_every_tier(memory, tmp_path, name):
+    memory.add("I live in York.", session="s1", at="2024-05-01T09:00:00+08:00", scope="ana")
+    memory.add("I moved to Hull.", speaker="Ana", session="s2", at="2024-06-01", scope="ana")
+    memory.end_session(None, scope="ana")
+    memory.remember("我对花生过敏。", at="2024-06-02", scope="bo")
+    export(memory, tmp_path / name)
+    with Memory() as copy:
+        assert import_chats(copy, tmp_path / name).added == 3
+        assert import_chats(copy, tmp_path / name).present == 3
+        assert list(copy.dump()) == list(memory.dump())
+        for tier in ("turns", "episodes", "facts"):
+            assert len(memory.frame(tier)) > 0
+            pd.testing.assert_frame_equal(
+                copy.frame(tier, now="2025-01-01"), memory.frame(tier, now="2025-01-01")
+            )
+        with pytest.raises(InputError, match="2 scopes"):
+            import_chats(copy, tmp_path / name, scope="one")
+
+
+@pytest.mark.parametrize("name", ["none.jsonl", "none.parquet"])
+def test_an_empty_memory_round_trips(memory, tmp_path, name):
+    assert export(memory, tmp_path / name) == 0
+    assert import_chats(memory, tmp_path / name).added == 0
+
+
+def test_commands_keep_a_files_own_settings(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("text;date\nHi;01/02/2024\n")
+    assert (
+        main(["import", "a.csv", "--db", "m.db", "--date-order", "dmy", "--set", "mask_secrets=false"]) == 0
+    )
+    assert main(["import", "a.csv", "--db", "m.db", "--date-order", "dmy"]) == 0
+    assert "a.csv: 0 added, 1 already present" in capsys.readouterr().out
+    assert not Memory.stored_config("m.db").mask_secrets
+    assert main(["export", "out.jsonl", "--db", "m.db"]) == 0
+    assert '"at": "2024-02-01T00:00:00+00:00"' in (tmp_path / "out.jsonl").read_text()
+    assert main(["import", "a.csv", "--db", "m.db"]) == 2
+    assert "--date-order" in capsys.readouterr().err
+    assert main(["export", "m.db", "--db", "m.db"]) == 2
+    assert main(["export", "out.jsonl", "--db", "typo.db"]) == 2
+    assert main(["import", "typo.csv", "--db", "typo.db"]) == 2
+    assert not (tmp_path / "typo.db").exists()
