@@ -116,7 +116,7 @@ def read_table(source: "Path | pd.DataFrame", columns: Columns, encoding: str | 
     sheets = tuple(sheet for sheet in found if not sheet.missing)
     if not sheets:
         raise _no_header(name, max(found, key=lambda sheet: sheet.fit), columns)
-    unused = {}
+    unused: dict[str, None] = {}
     for sheet in sheets:
         used = [_key(cell_text(sheet.header[place])) for place in sheet.places.values()]
         for place, cell in enumerate(sheet.header):
