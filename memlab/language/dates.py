@@ -6,14 +6,12 @@ from dataclasses import replace
 from datetime import date, datetime
 
 from memlab.language.dates_chinese import CHINESE
-from memlab.language.dates_english import ENGLISH, counted_from
+from memlab.language.dates_english import ENGLISH
+from memlab.language.dates_relative import counted_from
 from memlab.language.patterns import Lazy, fold
 from memlab.language.periods import DateMention, Grammar, Period, moved
 
 __all__ = ["DateMention", "annotate_dates", "asks_about_past", "asks_when", "find_dates"]
-
-# No expression runs further than this past its cue.
-_AHEAD = 60
 
 _ASKS_WHEN = Lazy(
     r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
@@ -92,8 +90,9 @@ def _scan(grammar: Grammar, text: str, today: date) -> list[DateMention]:
 def _readings(
     grammar: Grammar, text: str, today: date, kind: str, at: int, floor: int
 ) -> Iterator[DateMention]:
+    before, after = grammar.reach
     for pattern, resolve in grammar.rules[kind]:
-        for match in pattern.re.finditer(text, max(at - grammar.reach, floor), at + _AHEAD):
+        for match in pattern.re.finditer(text, max(at - before, floor), at + after):
             if match.end() > at:
                 if match.start() <= at and (mention := resolve(match, today)):
                     yield mention

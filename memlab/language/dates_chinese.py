@@ -17,7 +17,7 @@ _HOLIDAYS = {"元旦": (1, 1), "情人节": (2, 14), "劳动节": (5, 1), "国�
 _UNITS = {"天": "day", "日": "day", "周末": "weekend", "月": "month", "季度": "quarter", "年": "year"}
 
 _DIGIT = "0-9０-９〇零一二两三四五六七八九十"
-_SMALL = rf"(?<![{_DIGIT}.])(?:[0-9０-９]{{1,2}}|[二三]?十[一二三四五六七八九]?|[一二三四五六七八九])"
+_SMALL = "(?:[0-9０-９]{1,2}|[二三]?十[一二三四五六七八九]?|[一二三四五六七八九])"
 _COUNT = rf"(?<![{_DIGIT}.第百千])[{_DIGIT}]{{1,3}}|好?几|半"
 _WEEK = "周|星期|礼拜"
 # The look-behinds keep out words that end in these characters: 以前天天, 目前年薪, 过去年份, 说明天气, 马上周末.
@@ -27,7 +27,7 @@ _YEAR = (
     r"|(?P<year_step>大前|(?<![以之目提从当年])前|(?<![过失])去|(?<!如)今|(?<![说证聪发表])明|(?<![以之然最])后))年"
 )
 _IN_MONTH = (
-    rf"(?:份? ?(?:(?P<day>{_SMALL}) ?(?:[日号]|(?=[到至~-]{_SMALL[len(_DIGIT) + 8 :]}[日号]))"
+    rf"(?:份? ?(?:(?P<day>{_SMALL}) ?(?:[日号]|(?=[到至~-]{_SMALL}[日号]))"
     rf"(?:[到至~-](?P<to>{_SMALL})[日号])?|的?(?:第(?P<week>[一二三四1-4])|(?P<last_week>最后一))个?(?:{_WEEK})"
     r"|(?P<third>[上中下]旬|初|底|末|中(?![国心午间文学]))))?份?"
 )
@@ -163,7 +163,7 @@ def _stretch(match: re.Match[str], today: date) -> DateMention | None:
 _MEASURE = rf"(?P<count>{_COUNT}) ?个?多?(?P<unit>天|{_WEEK}|(?<=[个多])月|年)多?"
 _DISTANCE = (Lazy(rf"{_MEASURE}[以之]?(?P<side>前|后)"), _distance)
 _STRETCH = (Lazy(rf"(?P<side>过去|最近|近|未来|接下来|这|(?<![以之提目])前)的?{_MEASURE}"), _stretch)
-_MONTH = (Lazy(rf"(?:{_YEAR}的? ?)?(?P<month>{_SMALL}) ?月{_IN_MONTH}"), _month)
+_MONTH = (Lazy(rf"(?:{_YEAR}的? ?)?(?<![{_DIGIT}.])(?P<month>{_SMALL}) ?月{_IN_MONTH}"), _month)
 _PART_OF_YEAR = (
     Lazy(
         rf"(?:{_YEAR}的?)?(?:(?P<half>[上下])半年|第?(?P<quarter>[一二三四1-4])季度|(?P<season>[春夏秋冬])[天季]"
@@ -182,24 +182,23 @@ _WEEK_RULE = (
 
 CHINESE = Grammar(
     cue=Lazy(
-        rf"(?P<year>年)|(?P<month>月)|(?P<week>{_WEEK})|(?P<day>[天日晚早夜])|(?P<quarter>季度)"
-        rf"|(?P<holiday>{'|'.join(_HOLIDAYS)})"
+        rf"(?=[年月周星礼天日晚早夜季元情劳国圣])(?:(?P<year>年(?<=[{_DIGIT}几半多 前后去今明上下].)|年(?=[初底末中]))|(?P<month>月)|(?P<week>{_WEEK})|(?P<day>[天日晚早夜](?<=[前后昨今明].))|(?P<days>天(?<=[{_DIGIT}几半多 ].))|(?P<quarter>季度)"
+        rf"|(?P<holiday>{'|'.join(_HOLIDAYS)}))"
     ),
-    reach=9,
+    reach=(9, 18),
     rules={
         "year": [_MONTH, _DISTANCE, _STRETCH, _PART_OF_YEAR],
         "month": [
             _MONTH,
-            (Lazy(rf"(?P<step>{_STEP})一?个?月{_IN_MONTH}"), _stepped_month),
+            (Lazy(rf"(?P<step>{_STEP})一?个?月(?![饼亮球光]){_IN_MONTH}"), _stepped_month),
             _DISTANCE,
             _STRETCH,
         ],
         "week": [_DISTANCE, _STRETCH, _WEEK_RULE],
         "quarter": [_PART_OF_YEAR, _WEEK_RULE],
         "holiday": [_PART_OF_YEAR],
+        "days": [_DISTANCE, _STRETCH],
         "day": [
-            _DISTANCE,
-            _STRETCH,
             (
                 Lazy(
                     r"(?P<step>大[前后]|(?<![以之目提从当])前(?=[天晚])|昨|(?<!如)今|(?<![说证聪发表透])明"

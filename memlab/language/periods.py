@@ -25,6 +25,9 @@ class DateMention:
     yearless: bool = False  # The year is a guess: "in June", "3月5日".
 
 
+Rules = dict[str, list[tuple[Lazy, Callable[[re.Match[str], date], DateMention | None]]]]
+
+
 class Period(NamedTuple):
     first: date
     last: date
@@ -35,12 +38,12 @@ class Grammar:
     """One language's time expressions.
 
     `cue` finds a word that every expression holds, and the name of its group picks the rules to try, in
-    order. An expression starts at most `reach` characters before its cue.
+    order. `reach` is how many characters an expression can run before and after the start of its cue.
     """
 
     cue: Lazy
-    reach: int
-    rules: dict[str, list[tuple[Lazy, Callable[[re.Match[str], date], DateMention | None]]]]
+    reach: tuple[int, int]
+    rules: Rules
     range_link: Lazy
     render: Callable[[Period], str]
 
@@ -77,7 +80,7 @@ def moved(today: date, unit: str, offset: int) -> date:
 
 
 def away(today: date, unit: str, near: int, far: int) -> Period:
-    """ "Two weeks ago" (-2, -2) or "a few days ago" (-5, -2). Weeks centre on today's weekday."""
+    """As in "two weeks ago" (-2, -2) or "a few days ago" (-5, -2). Weeks centre on today's weekday."""
     low, high = sorted((near, far))
     if unit == "week":
         return Period(today + timedelta(7 * low - 3), today + timedelta(7 * high + 3))
@@ -85,7 +88,7 @@ def away(today: date, unit: str, near: int, far: int) -> Period:
 
 
 def within(today: date, unit: str, offset: int) -> Period:
-    """ "The past three months" (-3) or "the next two weeks" (2)."""
+    """As in "the past three months" (-3) or "the next two weeks" (2)."""
     return Period(*sorted((today, moved(today, unit, offset))))
 
 

@@ -13,7 +13,7 @@ PLACEHOLDER = "[secret]"
 
 # Each format comes with the lower-case text that it must hold, which is far cheaper to look for.
 _FORMATS = {
-    "sk-": r"sk-(?=[\w-]{0,80}[A-Z\d]\w{7})[\w-]{20,}",
+    "sk-": r"sk-(?=[\w-]{0,80}(?:[A-Z\d]\w{7}|\w{20}))[\w-]{20,}",
     "k_": r"[sr]k_(?:live|test)_\w{16,}|gsk_\w{30,}",
     "whsec_": r"whsec_\w{24,}",
     "_": r"gh[pousr]_\w{30,}|github_pat_\w{30,}|(?:hf|npm|r8)_[A-Za-z\d]{30,}|(?:shpat|do[opr]_v1)_[a-f\d]{32,}",
@@ -26,7 +26,7 @@ _FORMATS = {
     "aiza": r"AIza[\w-]{30,}",
     "ya29.": r"ya29\.[\w.-]{20,}[\w-]",
     "sg.": r"SG\.[\w-]{20,24}\.[\w-]{39,}",
-    "eyj": r"(?<!-)eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
+    "eyj": r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
     ":aa": r"\d{8,10}:AA[\w-]{33}",
 }
 _KEY_BLOCK = (
@@ -41,22 +41,27 @@ _HEADER = r"(?:\bbearer|authorization[\"']?: ?[\"']?(?:basic|token)) +(?P<secret
 _CURL = r"\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']{1,200})"
 
 _NAME = Lazy(
-    r"pass(?:word|wd|phrase|code)|pwd|(?<=_)pass|secret(?:[ _-]?(?:access[ _-]?)?key)?|token|\bpin(?: code| number)?"
+    r"pass(?:word|wd|phrase|code)|pwd|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token|\bpin(?: code| number)?"
     r"|(?:api|access|private|auth|account|license|licence|app|encryption|signing)[ _-]?key|密码|口令|密钥|秘钥|令牌"
 )
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "pin", "密", "口令", "钥", "令牌")
+# Printable ASCII without quotes. A comma or semicolon ends a value unless more follows that is no new setting.
+_WORD = r"(?:[!#-&(-+\--:<-_a-~]|[,;](?=\w)(?![\w ]{1,30}=))"
+_REST_OF_WORD = Lazy(f"{_WORD}*+")
 _VALUE = Lazy(
     r"(?:(?P<assigned>[\"'\]*]{0,2} {0,20}(?::=|=>|=(?!=)|[:：](?: ?str =)?)\*{0,2})"
     r"|(?P<told>(?: (?:for|to|on|of|at) (?:[\w.@'-]{1,40} ){0,3}?[\w.@'-]{1,40})?"
-    r"(?:'s| is| was| to| (?:has been |is |was )?(?:changed|set|reset) to)(?: now| still)?[: ]"
+    r"(?:'s| is| was| to(?= \S*\d)| (?:has been |is |was )?(?:changed|set|reset) to)(?: now| still)?[: ]"
     r"| ?(?:就?是|为|(?:改|换|设|设置|重置|修改)[成为]了?)[:：]?)|(?P<bare> ?))[ \t]{0,20}"
-    r"(?:[\"'`“‘「](?P<quoted>[^\"'`”’」\n]{1,200})[\"'`”’」]|(?P<word>[!#-&(-+\--:<-_a-~]{1,4096}+))"
+    rf"(?:[\"'`“‘「](?P<quoted>[^\"'`”’」\n]{{1,4000}}+)[\"'`”’」]|(?P<word>{_WORD}{{1,100}}+))"
 )
 _STAND_IN = Lazy(
-    r"\[secret\]|[$%]\{?[a-z_]+\}?%?$|[{<]|\$[({]|[*x.•]+$|your[_ -]|(?:none|null|nil|true|false|undefined"
+    r"\[secret|[$%]\{?[a-z_]+\}?%?$|[{<]|\$[({]|[*x.•]+$|your[_ -]|(?:none|null|nil|true|false|undefined"
     r"|str|string|int|bytes|optional|required|(?:\w*_)?(?:password|passwd|pwd|secret|token|key))$"
 )
-_CODE = Lazy(r"[a-z_][\w.]*[(\[]|[a-z_]+(?:\.[a-z_]+)+$|[a-z]+(?:_[a-z]+)+$|[~.]?/|https?:")
+_CODE = Lazy(
+    r"[a-z_][\w.]*+[(\[]|[a-z_]++(?:\.[a-z_]+)+$|[a-z]+(?:_[a-z]+)*_(?:pw|pass|hash|input|value|str|arg)$|[~.]?/|https?:"
+)
 # What people say about a password, as against the password.
 _REMARK = Lazy(
     r"(?:\w+(?:ed|ing|ly|ble|ful|less|ive)|(?:in)?(?:correct|valid|secure)|(?:un)?(?:safe|known|set)|wrong|weak|strong"
@@ -84,7 +89,7 @@ _PATTERNS: list[tuple[str, Lazy, bool, Callable[[str], bool]]] = [
     ("://", Lazy(_IN_URL), False, lambda value: value == "password" or _anything(value)),
     ("hooks", Lazy(_WEBHOOK), False, _anything),
     ("bearer", Lazy(_HEADER), True, _looks_issued),
-    ("authorization", Lazy(_HEADER), True, lambda value: _looks_issued(value) or value.endswith("=")),
+    ("authorization", Lazy(_HEADER), True, lambda value: _looks_issued(value) or not value[1:].islower()),
     ("curl ", Lazy(_CURL), False, _anything),
 ]
 
@@ -119,8 +124,11 @@ def _named_secrets(text: str, folded: str) -> list[tuple[int, int]]:
         if not match["quoted"]:
             in_query = match["assigned"] == "=" and re.search(r"&\w{1,40}=", match["word"])
             value = match["word"][: in_query.start()] if in_query else match["word"]
-            end = start + len(value.rstrip(".)]}?" if value != PLACEHOLDER else "."))
+            end = start + len(value.rstrip(".)]}?"))
         if _is_value_of(name, match, text[start:end]):
+            # The value was judged on its start, so that rejecting one stays cheap.
+            if end - start > 90 and not match["quoted"] and (rest := _REST_OF_WORD.re.match(text, end)):
+                end = rest.end()
             spans.append((start, end))
             position = end
     return spans
@@ -128,7 +136,7 @@ def _named_secrets(text: str, folded: str) -> list[tuple[int, int]]:
 
 def _is_value_of(name: re.Match[str], match: re.Match[str], value: str) -> bool:
     lowered, text = value.lower(), match.string
-    if not value or lowered.startswith(PLACEHOLDER[:-1]) or _STAND_IN.re.match(lowered):
+    if not value or _STAND_IN.re.match(lowered):
         return False
     if match["bare"] == "" and name[0].isascii():
         return False

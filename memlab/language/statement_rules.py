@@ -37,6 +37,7 @@ class Rule:
         *,
         past: bool = False,
         event: bool = False,
+        alone: bool = False,
     ) -> None:
         self.heads = heads.split("|")
         self.pattern = Lazy(f"(?P<head>{heads}){rest}")
@@ -45,6 +46,8 @@ class Rule:
         self.confidence = confidence
         self.past = past
         self.event = event  # A change, for which "today" gives the date rather than how long it lasts.
+        # Whether it needs no subject: "moved to York" is a report, but "use Postgres" is an order.
+        self.alone = alone or event
 
 
 @dataclass(frozen=True, slots=True)

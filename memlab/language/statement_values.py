@@ -6,7 +6,7 @@ Each cleaner takes the folded words and the clause as written, and returns no va
 import re
 from collections.abc import Callable
 
-from memlab.language.patterns import Lazy
+from memlab.language.patterns import Lazy, fold
 from memlab.language.statement_rules import TOOL_KINDS
 from memlab.language.terms import terms
 
@@ -23,8 +23,8 @@ _NOT_A_THING = Lazy(
     r"|suggestions?|questions?|problem|issue|feeling|time|day|chance|lot|bit|same|other|first|second|last|latter"
     r"|former|following|hearing|seeing|be|being|having|trying|getting)\b"
 )
-_DETERMINERS = Lazy(
-    r"(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of|to(?= \w)"
+_LEADING = Lazy(
+    r"^(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of|to(?= \w)"
     r"|(?:drink|eat|play|learn|watch|practi[cs]|study|do|go)(?:e|ing)?(?: to)?(?= \w)|using|taking|listening to) )*"
 )
 _NOT_A_PLACE = Lazy(
@@ -38,7 +38,7 @@ _COUNTRY = Lazy(
     r"|india|china|japan|korea|brazil|mexico|nigeria|kenya|south africa|europe|california|texas|florida|ontario"
 )
 _JOB = Lazy(
-    r"(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer|solicitor|chef"
+    r"(?!(?:terrible|bad|awful|amateur|aspiring|former|wannabe|home|good|hard|slow|fast) )(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer|solicitor|chef"
     r"|accountant|analyst|architect|paramedic|professor|lecturer|researcher|consultant|plumber|carpenter|pilot|barista"
     r"|mechanic|librarian|surgeon|midwife|firefighter|officer|cashier|waiter|waitress|director|recruiter|student|vet"
     r"|attorney|editor|translator|farmer|assistant|worker|bartender|receptionist|administrator|counsell?or"
@@ -78,18 +78,15 @@ def _key(phrase: str) -> str:
 
 def _is_capitalised(phrase: str, clause: str) -> bool:
     first = phrase.removeprefix("the ").partition(" ")[0]
-    return bool(first) and (
-        first.capitalize() in clause
-        or first.upper() in clause
-        or f"{first[0].upper()}{first[1:2]}" in clause[1:]
-    )
+    at = fold(clause).rfind(first)
+    return bool(first) and at >= 0 and not clause[at : at + len(first)].islower() and first[0].isalpha()
 
 
 def things(words: str, clause: str) -> list[str]:
-    """ "three coffees and green tea every day" is coffee and green tea."""
+    """Reads "three coffees and green tea every day" as coffee and green tea."""
     keys = []
-    for item in re.split(" and | or | & ", _phrase(_DETERMINERS.re.sub("", words, 1))):
-        item = _DETERMINERS.re.sub("", item, 1)
+    for item in re.split(" and | or | & ", _phrase(_LEADING.re.sub("", words))):
+        item = _LEADING.re.sub("", item)
         if not item or _NOT_A_THING.re.match(item):
             break
         keys.append(_key(item))
@@ -113,7 +110,7 @@ def town(words: str, clause: str) -> list[str]:
 
 
 def name(words: str, clause: str) -> list[str]:
-    phrase = _phrase(re.sub(r"^(?:dr|mrs?|ms|prof)\.? ", "", words)).partition(" and ")[0]
+    phrase = _phrase(re.sub(r"^(?:dr|mrs?|ms|prof)\b\.? *", "", words)).partition(" and ")[0]
     return [phrase] if phrase.count(" ") < 4 and _is_capitalised(phrase, clause) and phrase != "i" else []
 
 

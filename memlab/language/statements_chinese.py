@@ -10,7 +10,7 @@ _TAIL = Lazy(
     r"(?:[了啦啊呀哦呢吧嘛哈的。！!.~～ ]|工作|上班|生活|定居|这边|那边|(?:已经|快|有)?[\d一两三几半多]{1,3}个?[年月]多?){1,8}$"
 )
 _NOT_A_THING = Lazy(r"[这那你您他她它]|.*(?:什么|怎么|哪|谁|啥|的话|的时候|的人)|[得着过了不上到]|一下|来$")
-_LEADING = Lazy(r"(?:[吃喝看听玩打踢弹练学用抽吸做](?=.)|[一两三几]?[杯个只条台款辆部](?=..)|的是|了)*")
+_LEADING = Lazy(r"^(?:[吃喝看听玩打踢弹练学用抽吸做](?=.)|[一两三几]?[杯个只条台款辆部](?=..)|的是|了)*")
 _LOCAL = Lazy(
     r".*(?:[区路街楼层村镇苑园家里边面旁]|附近|宿舍|酒店|公寓|学校|公司|医院|房子?|一起|隔壁|中心|乡下|国外|中国|省)$"
 )
@@ -31,7 +31,7 @@ def _title(words: str, clause: str) -> list[str]:
 
 def _things(words: str, clause: str) -> list[str]:
     items = re.split("、|还有|以及|(?<=.)[和跟与](?=.)", words)
-    return [value for item in items for value in _title(_LEADING.re.sub("", item, 1) or item, clause)]
+    return [value for item in items for value in _title(_LEADING.re.sub("", item) or item, clause)]
 
 
 def _town(words: str, clause: str) -> list[str]:
@@ -75,18 +75,22 @@ _RULES = [
     Rule("辞职了|离职了|被裁了|失业了|被裁员了", "", "employer=not employed", event=True),
     Rule("从", f"{_FIRM}(?:离职|辞职)", "employer=not {title}", event=True),
     Rule("退休了", "", "job=retired;employer=not employed", event=True),
-    Rule("是|当上了|成为了|成了|转行做|转行当|改行做|改行当|的职业是|的工作是|职业是", f"了?{_JOB}", "job={label}", event=True),
-    Rule("是做|转行做|改行做|从事", f"了?{TITLE}", "job={title}", event=True),
+    Rule("是|的职业是|的工作是|职业是", _JOB, "job={label}"),
+    Rule("当上|成为|成了|转行做|转行当|改行做|改行当", f"了?{_JOB}", "job={label}", event=True),
+    Rule("是做|从事", TITLE, "job={title}"),
+    Rule("转行做|改行做", f"了?{TITLE}", "job={title}", event=True),
+    Rule("在读|在上", "(?:研|博|大学|大[一二三四]|高中)", "job=学生"),
+    Rule("坐|骑|开|走", "(?P<label>地铁|公交|自行车|电动车|车|路)去?(?:上班|通勤)", "commute={head}{label}"),
     Rule("叫|的名字是|的名字叫|名字叫|名字是|改名叫|叫我", r"(?P<title>(?!了|外卖|[你他她车我个])(?:[一-鿿]{2,3}?| ?[a-z]{2,20}))(?:就行|就好|吧)?[。！!.]*$", "name={title}"),
     Rule("今年|满|是", r"(?:已经|刚满)? ?(?P<digits>\d{1,2}) ?(?:岁(?!的|时|那|就|开始)|[了。]?$)", "age={digits}"),
     Rule("1|2|3|4|5|6|7|8|9", r"(?P<digits>\d) ?岁[了啦。！]*$", "age={head}{digits}"),
-    Rule("的|新|手机|电话", r"新?的?(?:手机|电话)?(?:号码?)?(?<=[机话号码])" rf"(?:{_IS})?(?P<digits>\+?\d[\d -]{{6,18}})", "phone={digits}"),
-    Rule("的|新|手机", rf"新?的?(?:手机)?尾号(?:{_IS})?(?P<digits>\d{{4}})", "phone ending={digits}"),
-    Rule("的|新|邮", rf"新?的?(?:电子)?邮?箱(?:地址)?{_IS}(?P<label>[\w.+-]+@[\w.-]+\w)", "email={label}"),
+    Rule("的|新|手机|电话", r"新?的?(?:手机|电话)?(?:号码?)?(?<=[机话号码])" rf"(?:{_IS})?(?P<digits>\+?\d[\d -]{{6,18}})", "phone={digits}", alone=True),
+    Rule("的|新|手机", rf"新?的?(?:手机)?尾号(?:{_IS})?(?P<digits>\d{{4}})", "phone ending={digits}", alone=True),
+    Rule("的|新|邮", rf"新?的?(?:电子)?邮?箱(?:地址)?{_IS}(?P<label>[\w.+-]+@[\w.-]+\w)", "email={label}", alone=True),
     Rule("结婚|离婚|订婚|分手", "[了啦]", "relationship={head}", event=True),
     Rule("单身|已婚", "[了啦。！!.]*$", "relationship={head}"),
-    Rule("的|老|妻|丈|男|女|爱", rf"(?:老?[婆公]|妻?子|丈?夫|[男女]?朋友|爱?人)(?<!的朋友)(?<!儿子)叫(?![我你他她])(?P<title>.{{2,6}})$", "partner={title}"),
-    Rule("的", rf"新?(?P<label>领导|老板|上司|经理|导师|房东)(?:叫(?!我)|是(?!个|一|很)|换成了?)(?P<title>.{{2,5}})$", "{label}={title}"),
+    Rule("的|老|妻|丈|男|女|爱", r"(?:老?[婆公]|妻?子|丈?夫|[男女]?朋友|爱?人)(?<!的朋友)(?<!儿子)叫(?![我你他她])(?P<title>.{2,6})$", "partner={title}"),
+    Rule("的", r"新?(?P<label>领导|老板|上司|经理|导师|房东)(?:叫(?!我)|是(?!个|一|很)|换成了?)(?P<title>.{2,5})$", "{label}={title}"),
     Rule("不再吃素|不吃素了|不再是素食|开始吃肉", "", "diet=not vegetarian", event=True),
     Rule("吃素|是素食|开始吃素|改吃素", "", "diet=vegetarian"),
     Rule("对", r"(?P<things>.{1,20}?)(?:已经|并)?(?:不再?|没有)过敏", "allergy:{things}=no", confidence=0.95),
@@ -106,19 +110,19 @@ _RULES = [
     Rule("戒掉|戒|放弃", THINGS, "habit:{things}=no", event=True),
     Rule("把", "(?P<things>.{1,8}?)给?戒掉?了", "habit:{things}=no", event=True),
     Rule("不再|从不|不能|再也不|不", f"(?:{_DO})(?!算|扰|担心|客气|谢|了){THINGS}", "habit:{things}=no", confidence=0.8),
-    Rule("每天|每周|经常|开始|在|正在", f"(?:早上|晚上)?都?(?:{_DO})(?:一次)?(?!饭|算){THINGS}", "habit:{things}=yes", confidence=0.7, event=True),
+    Rule("每天|每周|经常|开始|在|正在", f"(?:早上|晚上)?都?(?:{_DO})(?:一次)?(?![饭算校院]){THINGS}", "habit:{things}=yes", confidence=0.7, alone=True),
     Rule("每天|每周|经常|开始", "(?:早上|晚上)?都?(?P<things>跑步|游泳|健身|冥想|骑车)", "habit:{things}=yes", confidence=0.7, event=True),
     Rule("用的是|使用|会说", THINGS, "habit:{things}=yes", confidence=0.7),
     Rule("用", r" ?(?P<things>[a-z][a-z\d .+#-]{1,20})", "habit:{things}=yes", confidence=0.7),
     Rule("抽烟|吸烟", "[。！!.]*$", "habit:烟=yes"),
     Rule("决定", r"了?(?:用|使用|采用|改用) ?(?P<things>[a-z][a-z\d .+#-]{1,20})[了。！]*$", "habit:{things}=yes", "decision"),
-    Rule("决定|确定用|敲定|选定|商定|就用|就选|就按|定了", f"(?!不了|权|性){GIST}", "decision:{gist}=yes", "decision"),
-    Rule("以后|今后|从现在起|从现在开始", f"请?都?(?=请|用|不要|别|回答|回复|叫我){GIST}", "instruction:{gist}=yes", "preference", 0.8),
+    Rule("决定|确定用|敲定|选定|商定|就用|就选|就按|定了", f"(?!不了|权|性){GIST}", "decision:{gist}=yes", "decision", alone=True),
+    Rule("以后|今后|从现在起|从现在开始", f"请?都?(?=请|用|不要|别|回答|回复|叫我){GIST}", "instruction:{gist}=yes", "preference", 0.7, alone=True),
 ]  # fmt: skip
 
 _FILLER = (
     r"其实|对了|不过|但是|可是|而且|另外|所以|因为|然后|后来|现在|目前|如今|最近|平时|一般|通常|已经|终于|总算|刚刚|刚才|刚|一直|还是|还|也|都|又"
-    r"|真的|特别|非常|比较|超级|超|很|挺|正式|最终|最后|昨天|今天|去年|上个?月|这个月|上周末?|以前|之前|原来|曾经|小时候|说错了|打错了|更正一下"
+    r"|真的|特别|非常|比较|超级|超|很|挺|正式|最终|最后|每天都?(?=[坐骑开走])|昨天|今天|去年|上个?月|这个月|上周末?|以前|之前|原来|曾经|小时候|说错了|打错了|更正一下"
     r"|不对|顺便说一下|请?记住|请|帮我记一下|别忘了|哦|嗯|你好|好的|那就?(?=就|我)|抱歉|不好意思|换号[了啦]|换工作[了啦]|搬家[了啦]"
 )
 

@@ -1,9 +1,7 @@
 """English statement rules. A rule reads a predicate: the clause less its subject, fillers and adverbs."""
 
-import re
-
 from memlab.language.patterns import Lazy
-from memlab.language.statement_rules import Dialect, Rule, by_head
+from memlab.language.statement_rules import TOOL_KINDS, Dialect, Rule, by_head
 from memlab.language.statement_values import CLEANERS
 
 _ADVERB = Lazy(
@@ -25,14 +23,25 @@ _SHORT_FORMS = {
 }
 
 
+# Word orders that no rule could start on, with the usual order for each.
+_REORDERINGS = {
+    " is my ": (Lazy(r"(.{1,60}) is (my (?:new )?favourite \w+)$"), r"\2 is \1"),
+    " and i ": (Lazy(r"(\w+) and i (broke up|split up)\b"), r"\2 with \1"),
+}
+
+
 def _tidy(predicate: str) -> str:
-    first, _, rest = predicate.lstrip().partition(" ")
+    first, _, rest = predicate.strip(" .!").partition(" ")
     first = _SHORT_FORMS.get(first, first)
     predicate = _ADVERB.re.sub("", f"{'am' if first == 'are' else first} {rest} ")
     predicate = (
         predicate.replace("don't ", "do not ").replace("dont ", "do not ").replace("favorite", "favourite")
     )
-    return _PERFECT.re.sub("", predicate).replace("have got ", "have ").rstrip(" .!")
+    predicate = _PERFECT.re.sub("", predicate).replace("have got ", "have ").rstrip()
+    for cue, (pattern, usual) in _REORDERINGS.items():
+        if cue in predicate and (match := pattern.re.match(predicate)):
+            return match.expand(usual)
+    return predicate
 
 
 def _head(predicate: str) -> str:
@@ -54,7 +63,7 @@ _ONE_PERSON = (
 )
 _ONE_VALUE = (
     r"birthday|date of birth|address|time ?zone|blood type|pronouns|major|salary|rent|height|weight|surname|last name"
-    r"|post ?code|zip code|username|job title|hometown|native language|(?:wedding )?anniversary"
+    r"|post ?code|zip code|username|hometown|native language|(?:wedding )?anniversary"
     r"|(?:\w+ ){0,2}(?:budget|deadline|size)|(?:passport|account|membership|employee|student|room|locker) (?:number|id)"
     r"|(?:main|primary|preferred|default|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)"
     r"|editor|browser|shell|gym|bank"
@@ -63,12 +72,13 @@ _PHONE = r"(?P<digits>\+?[\d(][\d ().-]{5,20}\d)"
 _AGE = r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b| (?:now|today|yesterday|last|this|and|btw|not)\b)"
 _HABITS = "drink|eat|play|use|practice|practise|study|wear|speak|collect"
 _SPORTS = r"(?P<things>smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint)"
-_STOPPED = "quit|stopped|gave up on|gave up|given up on|given up|cut out|ditched|dropped|cancelled|canceled"
+_STOPPED = "quit|gave up on|gave up|given up on|given up|cut out|ditched"
 _LIKE = "like|love|enjoy|adore"
 
 _HOME_AND_WORK = [
     Rule("live|reside|am living|am based|am located|been living", f" in {TOWN}", "residence={town}"),
     Rule("moved|relocated", rf" (?:house |back |over |here |up |down )?(?:from .{{1,40}}? )?to {TOWN}", "residence={town}", event=True),
+    Rule("my|our", f" {_NEW}home is in {TOWN}", "residence={town}"),
     Rule("settled", f" in {TOWN}", "residence={town}", event=True),
     Rule("live|am living|am based|moved|relocated", f" (?:in|to) {PLACE}", "country={place}"),
     Rule("live", f" (?:in|at|on|near|with|alone) ?{GIST}", "home:{gist}=yes", confidence=0.6),
@@ -82,6 +92,7 @@ _HOME_AND_WORK = [
     Rule("work as|am working as|started working as|retrained as|been working as|got a job as|got a new job as"
          "|started a new job as|started as|got promoted to|was promoted to",
          r" (?:an? |the )?(?P<role>.+)", "job={role}", event=True),
+    Rule("my", rf" {_NEW}(?:job|job title|profession|occupation|role) is (?:an? )?(?P<role>(?:\w+ )?\w+(?:er|or|ist|ian)|nurs\w+|teaching)$", "job={role}"),
     Rule("am", rf" an? (?P<job>.+?) (?:at|for) {PLACE}", "job={job};employer={place}"),
     Rule("am|became|qualified as", r" an? (?P<job>.+)", "job={job}"),
     Rule("work|am working|been working|am employed", f" (?:at|for|by) {PLACE}", "employer={place}"),
@@ -92,7 +103,7 @@ _HOME_AND_WORK = [
          "employer={place}", event=True),
     Rule("started at|got hired at|got hired by", f" {PLACE}", "employer={place}", event=True),
     Rule("joined", r" (?P<place>\S+(?: \S+)?) as an? (?P<job>.+)", "employer={place};job={job}", event=True),
-    Rule("joined", r" (?P<name>(?!the )\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6, event=True),
+    Rule("joined", r" (?P<name>(?!the |instagram|facebook|twitter|tiktok|reddit|discord|linkedin|strava|tinder)\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6, event=True),
     Rule("quit|left|lost", r" my job", "employer=not employed", event=True),
     Rule("got|was|been|am", r" (?:laid off|fired|made redundant|unemployed)\b", "employer=not employed", event=True),
     Rule("retired|am retired", r"(?:$| last| this| in| from)", "job=retired;employer=not employed", event=True),
@@ -107,16 +118,17 @@ _HOME_AND_WORK = [
 
 _PERSON = [
     Rule("my name|my first name|my full name", rf"{_IS} (?P<first_name>.+)", "name={first_name}", confidence=0.95),
-    Rule("call me|go by|you can call me|am called|changed my name to", r" (?P<name>(?!\w+day\b).+)", "name={name}"),
+    Rule("call me|go by|you can call me|am called|changed my name to", r" (?P<name>(?!\w+day\b|asap).+)", "name={name}"),
     Rule("am|turned|my age is", f" {_AGE}", "age={digits}", event=True),
     Rule("my|new", rf" {_NEW}(?P<label>work |office |home )?(?:phone |mobile |cell )?(?:number|phone|mobile|cell)"
          rf"(?: btw)?{_IS}? {_PHONE}", "{label}phone={digits}"),
+    Rule("reach me|you can reach me|call me|text me", f" (?:at|on) {_PHONE}", "phone={digits}", alone=True),
     Rule("changed my", rf" (?:phone )?number to {_PHONE}", "phone={digits}", event=True),
     Rule("my|new|changed my", rf" {_NEW}(?P<label>work |school )?e-?mail(?: address)?(?:{_IS}| to) (?P<label2>\S+@[\w.-]+\w)",
          "{label}email={label2}"),
     Rule("am|got", r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in | on | again| now| this| yesterday)",
          "relationship={label}", event=True),
-    Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named) {NAME}", "partner={name}"),
+    Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named| is) {NAME}", "partner={name}"),
     Rule("am dating|started dating|married", f" {NAME}", "partner={name}", event=True),
     Rule("broke up with|split up with|divorced", f" {NAME}", "partner=not {name}", event=True),
     Rule("my|our", rf" {_NEW}(?P<label>{_ONE_PERSON})(?:'s name is| is called| is) {NAME}", "{label}={name}"),
@@ -139,6 +151,7 @@ _PERSON = [
          r" (?P<gist>(?:type \d )?diabet\w+|asthma\w*|adhd|epilep\w+|c[o]?eliac|dyslexi\w|arthritis|migraines|colou?r.?blind"
          r"|left-handed|deaf|pregnant|autistic|gluten.free|high blood pressure)\b", "health:{gist}=yes", confidence=0.9),
     Rule("take|am taking|am on", r" (?P<digits>\d+) ?(?:mg|mcg) (?:of )?(?P<things>\w+)", "dose:{things}={digits}"),
+    Rule("my", r" (?P<things>\w+) (?:dose )?(?:was |got )?(?:upped|raised|increased|lowered|reduced) to (?P<digits>\d+)", "dose:{things}={digits}"),
     Rule("drive|my car is", r" an? (?P<title>(?!lot|bit|few).+)", "car={title}"),
     Rule("traded|swapped", r" (?:in )?(?:the|my) (?:old )?car (?:in )?for an? (?P<title>.+)", "car={title}", event=True),
     Rule("sold", r" (?:my|our|the) car\b", "car=not owned", event=True),
@@ -146,7 +159,7 @@ _PERSON = [
          "favourite:{label}={title}", "preference", 0.9),
     Rule("my|our", r" fav(?:ourite|e)? (?P<gist>\w+(?: \w+){0,3}? (?:is|are) .+)", "favourite:{gist}=yes", "preference", 0.7),
     Rule("my|our", rf" fav(?:ourite|e)? (?P<label>\w+) (?:used to be|was) {TITLE}", "favourite:{label}={title}", "preference", past=True),
-    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}", "{label}={gist}"),
+    Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}", "{label}={gist}"),
     Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} {NAME}", "{label}={name}"),
     Rule("my|our", rf" (?!(?:\w+ )?(?:{_KIN}|{_PARTNER}|{_ONE_PERSON}|m[ou]m|dad|mother|father|friend|colleague|cousin|aunt|uncle|neighbou?r)\b)"
          r"(?P<label>\w+(?: \w+){0,2}?) is (?:called |named |an? )?(?P<name>.+)", "{label}:{name}=yes", confidence=0.6),
@@ -167,16 +180,18 @@ _TASTES_AND_HABITS = [
     Rule("used to", f" (?:hate|dislike) {THINGS}", "like:{things}=no", "preference", past=True),
     Rule("switched|migrated|moved|changed", r" (?:over )?from (?P<things>.+?) to (?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", event=True),
     Rule("switched|migrated", r" (?:over |back )?to (?P<things>.+?) from (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes", event=True),
-    Rule("replaced|swapped|ditched", r" (?P<things>.+?) (?:with|for) (?!good)(?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", event=True),
+    Rule("replaced|swapped|ditched", r" (?P<things>.+?) (?:with|for) (?!good)(?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", confidence=0.6),
     Rule("switched|migrated", f" (?:over |back )?to {THINGS}", "habit:{things}=yes", event=True),
     Rule("use|am using", r" (?P<things>.+?) instead of (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes"),
+    Rule("stopped", r" (?P<things>\w+ing\b.*)", "habit:{things}=no", confidence=0.8, event=True),
     Rule(_STOPPED, f" {THINGS}", "habit:{things}=no", confidence=0.8, event=True),
     Rule("do not|no longer|never|can't", f" (?:{_HABITS}) {THINGS}", "habit:{things}=no", confidence=0.8),
     Rule("do not|no longer|never", rf" {_SPORTS}(?:$| any ?more| at all)", "habit:{things}=no"),
     Rule("do not|no longer|never", r" drink(?:$| any ?more| at all)", "habit:alcohol=no"),
     Rule("used to", rf" (?:{_HABITS}) {THINGS}", "habit:{things}=yes", past=True),
     Rule("used to", rf" {_SPORTS}\b", "habit:{things}=yes", past=True),
-    Rule(f"{_HABITS}|am learning|am using|am studying|been learning|been using|been playing", f" {THINGS}", "habit:{things}=yes", confidence=0.7),
+    Rule(f"{_HABITS}|am learning|am using|am studying", f" {THINGS}", "habit:{things}=yes", confidence=0.7),
+    Rule("been learning|been using|been playing", f" {THINGS}", "habit:{things}=yes", confidence=0.7, alone=True),
     Rule("took up|taken up", f" {THINGS}", "habit:{things}=yes", confidence=0.75, event=True),
     Rule("started|began", r" (?P<things>(?!feel|think|wonder|notic|see)\w+ing\b.*|yoga|pilates|therapy)", "habit:{things}=yes", confidence=0.7, event=True),
     Rule("smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint", r"(?:$| (?:every|daily|to work|most|twice|on \w+days|a pack|regularly))", "habit:{head}=yes", confidence=0.75),
@@ -186,13 +201,13 @@ _TASTES_AND_HABITS = [
 
 _DECISIONS = [
     Rule("decided|agreed|chose|chosen|opted|settled on|let's|lets|will|am going with",
-         r" (?:to |on |that we'll )?(?:use |go with |switch to |stick with )(?P<things>\S+)$", "habit:{things}=yes", "decision"),
+         rf" (?:to |on |that we'll )?(?:use |go with |switch to |stick with )?(?P<things>(?:{'|'.join(TOOL_KINDS)}|postgresql)\b.*)", "habit:{things}=yes", "decision"),
     Rule("decided|chose|chosen|opted|settled on|agreed to|agreed on|agreed that|am going with|went with|will go with|will stick with|decision:|final decision:",
          f" (?!you\\b){GIST}", "decision:{gist}=yes", "decision"),
     Rule("let's|lets", f" (?:go with|use|stick with|switch to|settle on|pick) {GIST}", "decision:{gist}=yes", "decision", 0.8),
     Rule("always|never|do not|from now on|stop", r",? (?:please )?(?=(?:answer|repl|respond|call|include|format|suggest|recommend|us)(?:y|e|ing|ying)?\b)"
-         f"{GIST}", "instruction:{head} {gist}=yes", "preference", 0.8),
-    Rule("answer|reply|respond", r" (?:to me )?in (?P<name>\w+) from now on", "reply language={name}", "preference"),
+         f"{GIST}", "instruction:{head} {gist}=yes", "preference", 0.7, alone=True),
+    Rule("answer|reply|respond", r" (?:to me )?in (?P<name>\w+) from now on", "reply language={name}", "preference", alone=True),
 ]  # fmt: skip
 
 _FILLER = (
@@ -208,11 +223,11 @@ _RULES = by_head([*_HOME_AND_WORK, *_PERSON, *_TASTES_AND_HABITS, *_DECISIONS], 
 ENGLISH = Dialect(
     clause_break=Lazy(
         r"[,;:](?<!\d,(?=\d)) (?![\d+(]|\S+@)| (?:[-–—]+ |(?:but|so|because)\b ?"
-        rf"|and (?=(?:i|we|my|now|then|also|{'|'.join(map(re.escape, _RULES))})\b))|—"
+        rf"|and (?!i (?:broke|split) up)(?=(?:i|we|my|now|then|also|{'|'.join(sorted(_RULES.keys() - {'the'}))})\b))|—"
     ),
     opening=Lazy(
         rf"[\s*•-]{{0,8}}(?:(?:{_FILLER})(?: (?!longer)|[.!]*$)){{0,5}}"
-        r"(?:(?P<self>(?:my \w+ and i|i|we)(?= |'|m |ve ))|(?P<own>(?=my |our |let'?s |call me |you can call |new )))?"
+        r"(?:(?P<self>(?:my \w+ and i|i|we)(?= |'|m |ve ))|(?P<own>(?=[^,]{1,60} is (?:now )?my (?:new )?fav|my |our |let'?s |call me |you can (?:call|reach) |the (?:\w+ ){0,2}(?:deadline|budget) |new )))?"
     ),
     tidy=_tidy,
     head=_head,
