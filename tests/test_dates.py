@@ -154,8 +154,9 @@ def test_questions_about_the_past():
     )
 
 
-PIECES = """last next this the week weekend month year May February 29 31 0 1st 2020 9999 ago in of before between and
-to - / . , early half first quarter Friday summer a few 999 days christmas 年 月 日 上 下 周 十 两 零 几 半 个 天 前 到 去 底"""
+PIECES = """last next this the week weekend month year May February 29 31 0 1st 2020 9999 ago in of before
+between and to - / . , early half first quarter Friday summer a few 999 days christmas
+年 月 日 上 下 周 十 两 零 几 半 个 天 前 到 去 底"""
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)

@@ -60,6 +60,8 @@ def supersedes(earlier, later):
         ("I drive a Civic.", "I sold my car."),
         ("我住在成都。", "我们上周刚搬到昆明了。"),
         ("我在腾讯工作。", "我跳槽到了美团。"),
+        ("我住在成都。", "我搬家了，现在住在上海。"),
+        ("I live in St. Louis.", "I moved to St. Paul."),
         ("我是一名护士", "我转行做产品经理了"),
         ("我的手机号是13800000000", "我的手机号换成13900000000了"),
         ("我很喜欢喝咖啡。", "我现在不喜欢咖啡了。"),
@@ -197,7 +199,10 @@ def test_todos():
     assert not any(map(is_todo, ["I have to say, it's good.", "Do I need to pay?", "我得了感冒"]))
 
 
-PIECES = """I |I'm |my |we |live in |like |not |is |a |and |, |. |? |York|{x}|"|`|to |from |switched |我|住在|喜欢|了|，|的|对|过敏|İ"""
+PIECES = (
+    """I |I'm |my |we |live in |like |not |is |a |and |, |. |? |York|{x}|"|`|to |from |switched """
+    "|我|住在|喜欢|了|，|的|对|过敏|İ"
+)
 
 
 @settings(derandomize=True, max_examples=400, deadline=None)

@@ -19,13 +19,14 @@ _ASKS_WHEN = Lazy(
     r"|\b(?:remember|recall|know|tell me|remind me) when\b|\bhow long ago\b"
     r"|\b(?:what|which) (?:exact )?(?:date|day|week|month|year|time)\b|\bwhat(?:'s| is| was) the date\b"
     r"|\bhow many (?:days|weeks|months|years) ago\b"
-    r"|什么时候|啥时候|何时|哪一?[天年周]|哪个月|几月|几号|几点|(?:周|星期|礼拜)几|多久[以之]?前|什么时间|什么日[期子]"
+    r"|什么时候|啥时候|何时|哪一?[天年周]|哪个月|几月|几号|几点|(?:周|星期|礼拜)几|多久[以之]?前|什么时间"
+    r"|什么日[期子]"
 )
 _ASKS_ABOUT_PAST = Lazy(
-    r"\b(?:used to|did(?:n.t)? \w+ use to|before|previous(?:ly)?|original(?:ly)?|former(?:ly)?|initial(?:ly)?|earlier"
-    r"|prior|at first|back then|in the past(?! \w+ (?:day|week|month|year)| (?:week|month|year))|ever"
-    r"|(?:my|our|his|her|their) (?:old|first|ex))\b"
-    r"|以前|之前|原来|原先|原本|从前|曾经|过去|最初|最早|起初|一开始|当初|当时|先前|上一[个份家任]|前任|旧的"
+    r"\b(?:used to|did(?:n.t)? \w+ use to|before|previous(?:ly)?|original(?:ly)?|former(?:ly)?"
+    r"|initial(?:ly)?|earlier|prior|at first|back then|in the past(?! \w+ (?:day|week|month|year)| (?:week"
+    r"|month|year))|ever|(?:my|our|his|her|their) (?:old|first|ex))\b|以前|之前|原来|原先|原本|从前|曾经"
+    r"|过去|最初|最早|起初|一开始|当初|当时|先前|上一[个份家任]|前任|旧的"
 )
 
 

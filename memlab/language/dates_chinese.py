@@ -20,15 +20,17 @@ _DIGIT = "0-9０-９〇零一二两三四五六七八九十"
 _SMALL = "(?:[0-9０-９]{1,2}|[二三]?十[一二三四五六七八九]?|[一二三四五六七八九])"
 _COUNT = rf"(?<![{_DIGIT}.第百千])[{_DIGIT}]{{1,3}}|好?几|半"
 _WEEK = "周|星期|礼拜"
-# The look-behinds keep out words that end in these characters: 以前天天, 目前年薪, 过去年份, 说明天气, 马上周末.
+# The look-behinds keep out words that end in these characters: 以前天天, 目前年薪, 说明天气, 马上周末.
 _STEP = r"(?<![马晚早加线网以之路身])上{1,2}|(?<![一以之剩线私])下{1,2}|这|(?<![基成日版原根])本"
 _YEAR = (
     rf"(?:(?<![{_DIGIT}])(?P<year>(?:19|20|１９|２０|一九|二[〇零])[{_DIGIT[:-1]}]{{2}}) ?"
-    r"|(?P<year_step>大前|(?<![以之目提从当年])前|(?<![过失])去|(?<!如)今|(?<![说证聪发表])明|(?<![以之然最])后))年"
+    r"|(?P<year_step>大前|(?<![以之目提从当年])前|(?<![过失])去|(?<!如)今|(?<![说证聪发表])明"
+    r"|(?<![以之然最])后))年"
 )
 _IN_MONTH = (
     rf"(?:份? ?(?:(?P<day>{_SMALL}) ?(?:[日号]|(?=[到至~-]{_SMALL}[日号]))"
-    rf"(?:[到至~-](?P<to>{_SMALL})[日号])?|的?(?:第(?P<week>[一二三四1-4])|(?P<last_week>最后一))个?(?:{_WEEK})"
+    rf"(?:[到至~-](?P<to>{_SMALL})[日号])?|的?(?:第(?P<week>[一二三四1-4])"
+    rf"|(?P<last_week>最后一))个?(?:{_WEEK})"
     r"|(?P<third>[上中下]旬|初|底|末|中(?![国心午间文学]))))?份?"
 )
 _FUTURE = Lazy(
@@ -166,24 +168,27 @@ _STRETCH = (Lazy(rf"(?P<side>过去|最近|近|未来|接下来|这|(?<![以之�
 _MONTH = (Lazy(rf"(?:{_YEAR}的? ?)?(?<![{_DIGIT}.])(?P<month>{_SMALL}) ?月{_IN_MONTH}"), _month)
 _PART_OF_YEAR = (
     Lazy(
-        rf"(?:{_YEAR}的?)?(?:(?P<half>[上下])半年|第?(?P<quarter>[一二三四1-4])季度|(?P<season>[春夏秋冬])[天季]"
-        rf"|(?P<holiday>{'|'.join(_HOLIDAYS)})节?"
-        rf"|(?:(?<![{_DIGIT}每少青童])年|(?<=年))(?P<edge>初(?![中一二三])|底|末|中(?![国心文学秋]))|(?<=年))"
+        rf"(?:{_YEAR}的?)?(?:(?P<half>[上下])半年|第?(?P<quarter>[一二三四1-4])季度"
+        rf"|(?P<season>[春夏秋冬])[天季]|(?P<holiday>{'|'.join(_HOLIDAYS)})节?"
+        rf"|(?:(?<![{_DIGIT}每少青童])年|(?<=年))(?P<edge>初(?![中一二三])|底|末|中(?![国心文学秋]))"
+        rf"|(?<=年))"
     ),
     _part_of_year,
 )
 _WEEK_RULE = (
     Lazy(
         rf"(?:(?P<step>{_STEP})一?个?)?(?:(?P<quarter>季度)|(?:{_WEEK})(?![围边年期到岁转])"
-        rf"(?:的?(?:{_WEEK}))?(?:(?P<weekend>末)|(?P<weekday>[一二三四五六日天1-6])(?![起直定共次下些般样个天]))?)"
+        rf"(?:的?(?:{_WEEK}))?(?:(?P<weekend>末)"
+        rf"|(?P<weekday>[一二三四五六日天1-6])(?![起直定共次下些般样个天]))?)"
     ),
     _week,
 )
 
 CHINESE = Grammar(
     cue=Lazy(
-        rf"(?=[年月周星礼天日晚早夜季元情劳国圣])(?:(?P<year>年(?<=[{_DIGIT}几半多 前后去今明上下].)|年(?=[初底末中]))|(?P<month>月)|(?P<week>{_WEEK})|(?P<day>[天日晚早夜](?<=[前后昨今明].))|(?P<days>天(?<=[{_DIGIT}几半多 ].))|(?P<quarter>季度)"
-        rf"|(?P<holiday>{'|'.join(_HOLIDAYS)}))"
+        rf"(?=[年月周星礼天日晚早夜季元情劳国圣])(?:(?P<year>年(?<=[{_DIGIT}几半多 前后去今明上下].)"
+        rf"|年(?=[初底末中]))|(?P<month>月)|(?P<week>{_WEEK})|(?P<day>[天日晚早夜](?<=[前后昨今明].))"
+        rf"|(?P<days>天(?<=[{_DIGIT}几半多 ].))|(?P<quarter>季度)|(?P<holiday>{'|'.join(_HOLIDAYS)}))"
     ),
     reach=(9, 18),
     rules={

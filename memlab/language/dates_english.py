@@ -156,12 +156,14 @@ def _year_last(match: re.Match[str], today: date) -> DateMention | None:
 def _every_year(core: str) -> Lazy:
     return Lazy(
         rf"\b{PART}(?:(?P<step>{STEP}) )?{core}"
-        rf"(?:(?:\.?,? ?|-| of )(?P<year>{_YEAR}){_NO_AMOUNT}|,? (?:of )?(?P<year_step>last|this|next) year\b)?"
+        rf"(?:(?:\.?,? ?|-| of )(?P<year>{_YEAR}){_NO_AMOUNT}"
+        r"|,? (?:of )?(?P<year_step>last|this|next) year\b)?"
     )
 
 
 _DAYS_OF_MONTH = (
-    rf"(?:(?:{WEEKDAY}),? )?(?:(?:the )?(?<![\d.:$£€#])(?:(?P<from>[0-3]?\d)(?:st|nd|rd|th)?(?: ?[-–] ?| to | and ))?"
+    rf"(?:(?:{WEEKDAY}),? )?(?:(?:the )?(?<![\d.:$£€#])"
+    r"(?:(?P<from>[0-3]?\d)(?:st|nd|rd|th)?(?: ?[-–] ?| to | and ))?"
     rf"(?P<before>{NTH})(?: of | |-))?(?P<month>{MONTH})\b"
     rf"(?(before)|(?:\.? (?:the )?(?P<after>{NTH})(?![.,:]\d{{1,3}}\b|%){_NO_AMOUNT}"
     rf"(?:(?: ?[-–] ?| to )(?P<to>[0-3]?\d)(?:st|nd|rd|th)?\b(?! (?:{MONTH})\b))?)?)"

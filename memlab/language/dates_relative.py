@@ -134,7 +134,7 @@ def counted_from(text: str, floor: int, base: DateMention) -> DateMention:
 
 _NAMED_DAY = (
     Lazy(
-        r"\b(?:(?:the )?day before yesterday|(?:the )?day after tomorrow|the night before last"
+        r"(?<!\w\.)\b(?:(?:the )?day before yesterday|(?:the )?day after tomorrow|the night before last"
         r"|(?:yesterday|tomorrow|this)(?: (?:morning|afternoon|evening))|yesterday|tomorrow(?: night)?"
         r"|today|tonight|last (?:night|evening)|the other day)\b"
     ),

@@ -16,7 +16,8 @@ _FORMATS = {
     "sk-": r"sk-(?=[\w-]{0,80}(?:[A-Z\d]\w{7}|\w{20}))[\w-]{20,}",
     "k_": r"[sr]k_(?:live|test)_\w{16,}|gsk_\w{30,}",
     "whsec_": r"whsec_\w{24,}",
-    "_": r"gh[pousr]_\w{30,}|github_pat_\w{30,}|(?:hf|npm|r8)_[A-Za-z\d]{30,}|(?:shpat|do[opr]_v1)_[a-f\d]{32,}",
+    "_": r"gh[pousr]_\w{30,}|github_pat_\w{30,}|(?:hf|npm|r8)_[A-Za-z\d]{30,}"
+    r"|(?:shpat|do[opr]_v1)_[a-f\d]{32,}",
     "-": r"(?:glpat|GOCSPX)-[\w-]{20,}|(?:xox[abeprs]|xapp)-\d[\w-]{10,}|pypi-AgE[\w-]{30,}"
     r"|(?:xai|pplx|tvly|nvapi)-(?=[\w-]{0,12}\w{16})[\w-]{28,}",
     "kia": r"AKIA[A-Z\d]{16}\b",
@@ -41,11 +42,12 @@ _HEADER = r"(?:\bbearer|authorization[\"']?: ?[\"']?(?:basic|token)) +(?P<secret
 _CURL = r"\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']{1,200})"
 
 _NAME = Lazy(
-    r"pass(?:word|wd|phrase|code)|pwd|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token|\bpin(?: code| number)?"
-    r"|(?:api|access|private|auth|account|license|licence|app|encryption|signing)[ _-]?key|密码|口令|密钥|秘钥|令牌"
+    r"pass(?:word|wd|phrase|code)|pwd|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token"
+    r"|\bpin(?: code| number)?|(?:api|access|private|auth|account|license|licence|app|encryption"
+    r"|signing)[ _-]?key|密码|口令|密钥|秘钥|令牌"
 )
 _NAME_CUES = ("pass", "pwd", "secret", "token", "key", "pin", "密", "口令", "钥", "令牌")
-# Printable ASCII without quotes. A comma or semicolon ends a value unless more follows that is no new setting.
+# Printable ASCII without quotes. A comma or semicolon belongs to a value unless a space or a setting follows.
 _WORD = r"(?:[!#-&(-+\--:<-_a-~]|[,;](?=\w)(?![\w ]{1,30}=))"
 _REST_OF_WORD = Lazy(f"{_WORD}*+")
 _VALUE = Lazy(
@@ -60,14 +62,16 @@ _STAND_IN = Lazy(
     r"|str|string|int|bytes|optional|required|(?:\w*_)?(?:password|passwd|pwd|secret|token|key))$"
 )
 _CODE = Lazy(
-    r"[a-z_][\w.]*+[(\[]|[a-z_]++(?:\.[a-z_]+)+$|[a-z]+(?:_[a-z]+)*_(?:pw|pass|hash|input|value|str|arg)$|[~.]?/|https?:"
+    r"[a-z_][\w.]*+[(\[]|[a-z_]++(?:\.[a-z_]+)+$|[a-z]+(?:_[a-z]+)*_(?:pw|pass|hash|input|value|str|arg)$"
+    r"|[~.]?/|https?:"
 )
 # What people say about a password, as against the password.
 _REMARK = Lazy(
-    r"(?:\w+(?:ed|ing|ly|ble|ful|less|ive)|(?:in)?(?:correct|valid|secure)|(?:un)?(?:safe|known|set)|wrong|weak|strong"
-    r"|short|long|empty|blank|right|fine|ok|okay|good|bad|old|new|lost|gone|stolen|forgotten|hidden|simple|easy"
-    r"|hard|complex|different|same|private|unique|random|here|there|that|this|what|not|now|too|it|mine|one"
-    r"|something|mandatory|necessary|important|broken|terrible|insufficient|case-sensitive|login|work|expire)$"
+    r"(?:\w+(?:ed|ing|ly|ble|ful|less|ive)|(?:in)?(?:correct|valid|secure)|(?:un)?(?:safe|known|set)|wrong"
+    r"|weak|strong|short|long|empty|blank|right|fine|ok|okay|good|bad|old|new|lost|gone|stolen|forgotten"
+    r"|hidden|simple|easy|hard|complex|different|same|private|unique|random|here|there|that|this|what|not"
+    r"|now|too|it|mine|one|something|mandatory|necessary|important|broken|terrible|insufficient"
+    r"|case-sensitive|login|work|expire)$"
 )
 
 
@@ -157,5 +161,7 @@ def _is_value_of(name: re.Match[str], match: re.Match[str], value: str) -> bool:
     if text.startswith((" char", " digit", " letter", "位", "个"), match.end()) or _REMARK.re.match(lowered):
         return False
     # A plain word counts only where nothing follows it: "my password is swordfish", not "is too short".
-    rest = text[match.start("word") + len(value) :][:1]
-    return len(value) >= 4 and (not value.isalpha() or rest != " " or not value[1:].islower())
+    end = match.start("word") + len(value)
+    rest = text[end : end + 5]
+    stands_alone = not rest.startswith(" ") or rest.startswith((" and ", " if "))
+    return len(value) >= 4 and (stands_alone or not value.isalpha() or not value[1:].islower())

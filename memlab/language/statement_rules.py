@@ -8,7 +8,7 @@ from memlab.records import FactKind
 
 # People have one of each at a time, so naming another is a change. Other tools can be used side by side.
 _TOOLS = {
-    "editor": "vim,neovim,emacs,vscode,vs code,visual studio code,sublime,sublime text,pycharm,intellij,zed,helix",
+    "editor": "vim,neovim,emacs,vscode,sublime,sublime text,pycharm,intellij,zed,helix",
     "browser": "firefox,chrome,safari,edge,brave,opera,vivaldi",
     "phone": "iphone,android,android phone,pixel,安卓,安卓手机,苹果手机,华为手机,小米手机",
     "database": "mysql,postgres,mongodb,sqlite,mariadb,oracle,dynamodb,sql server",
@@ -23,7 +23,7 @@ class Rule:
     """A clause whose predicate starts with one of `heads` and goes on as `rest` says `claims`.
 
     `claims` is "matter=value", or several joined by ";". Its {fields} are the pattern's groups, each passed
-    through the language's cleaner of that name (less any digit); a cleaner that returns nothing fails the rule.
+    through the language's cleaner of that name (less any "2"); if one returns nothing, the rule fails.
     A value that starts with "not " ends an old value without giving a new one.
     """
 

@@ -11,38 +11,45 @@ from memlab.language.statement_rules import TOOL_KINDS
 from memlab.language.terms import terms
 
 _TAIL = Lazy(
-    r" (?:because|since|when|while|until|after|before|as|at|in|on|for|with|from|to|over|about|than|that|which|who"
-    r"|where|if|though|last|this|these|every|each|most|all|once|twice|yesterday|today|again|too|instead|anymore"
-    r"|any more|a lot|so much|very much|lately|daily|regularly|nowadays|altogether|back|here|lol|btw|haha|please"
-    r"|(?:a|an|\w+|a few|a couple of) (?:day|week|month|year|time)s?)\b|[(!?\0]|\.(?!\w)|[^\x00-\u2000]"
+    r" (?:because|since|when|while|until|after|before|as|at|in|on|for|with|from|to|over|about|than|that"
+    r"|which|who|where|if|though|last|this|these|every|each|most|all|once|twice|yesterday|today|again|too"
+    r"|instead|anymore|any more|a lot|so much|very much|lately|daily|regularly|nowadays|altogether|back|here"
+    r"|lol|btw|haha|please|(?:a|an|\w+|a few|a couple of) (?:day|week|month|year|time)s?)\b|[(!?\0]|\.(?!\w)"
+    r"|[^\x00-\u2000]"
 )
 _NOT_A_THING = Lazy(
-    r"(?:it|its|that|this|these|those|them|they|you|your|yours|him|her|his|their|me|us|i|we|he|she|how|what|when|where"
-    r"|why|who|whether|if|here|there|both|all|one|some|something|anything|everything|nothing|any|no|not|so|such|to|up"
-    r"|out|off|by|in|on|at|for|with|about|of|back|over|again|more|much|idea|ideas|sound|way|thought|look|fact|point"
-    r"|suggestions?|questions?|problem|issue|feeling|time|day|chance|lot|bit|same|other|first|second|last|latter"
-    r"|former|following|hearing|seeing|be|being|having|trying|getting)\b"
+    r"(?:it|its|that|this|these|those|them|they|you|your|yours|him|her|his|their|me|us|i|we|he|she|how|what"
+    r"|when|where|why|who|whether|if|here|there|both|all|one|some|something|anything|everything|nothing|any"
+    r"|no|not|so|such|to|up|out|off|by|in|on|at|for|with|about|of|back|over|again|more|much|idea|ideas|sound"
+    r"|way|thought|look|fact|point|suggestions?|questions?|problem|issue|feeling|time|day|chance|lot|bit"
+    r"|same|other|first|second|last|latter|former|following|looking|making|every|hearing|seeing|be|being"
+    r"|having|trying|getting)\b"
 )
 _LEADING = Lazy(
-    r"^(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of|to(?= \w)"
-    r"|(?:drink|eat|play|learn|watch|practi[cs]|study|do|go)(?:e|ing)?(?: to)?(?= \w)|using|taking|listening to) )*"
+    r"^(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of"
+    r"|to(?= \w)|(?:drink|eat|play|learn|watch|practi[cs]|study|do|go)(?:e|ing)?(?: to)?(?= \w)|using|taking"
+    r"|listening to) )*"
 )
 _NOT_A_PLACE = Lazy(
-    r"(?:an?|my|our|the (?![a-z]+$)|fear|hope|denial|peace|town|bed|home|work|night|nights|another|step|plan|version"
-    r"|python|java|rust|go|typescript|react|slack|teams|github|gitlab|docker|kubernetes|ubuntu|mac|gmail|notion"
-    r"|marketing|sales|finance|tech|chapter|part|remote|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+    r"(?:an?|my|our|the (?![a-z]+$)|fear|hope|denial|peace|town|bed|home|work|night|nights|another|step|plan"
+    r"|version|python|java|rust|go|typescript|react|slack|teams|github|gitlab|docker|kubernetes|ubuntu|mac"
+    r"|gmail|notion|marketing|sales|finance|tech|chapter|part|remote"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
 )
 _COUNTRY = Lazy(
-    r"uk|us|usa|states|united \w+|america|england|scotland|wales|ireland|canada|australia|new zealand|france|germany"
-    r"|spain|portugal|italy|netherlands|belgium|sweden|norway|denmark|finland|poland|switzerland|austria|greece"
-    r"|india|china|japan|korea|brazil|mexico|nigeria|kenya|south africa|europe|california|texas|florida|ontario"
+    r"uk|us|usa|states|united \w+|america|england|scotland|wales|ireland|canada|australia|new zealand|france"
+    r"|germany|spain|portugal|italy|netherlands|belgium|sweden|norway|denmark|finland|poland|switzerland"
+    r"|austria|greece|india|china|japan|korea|brazil|mexico|nigeria|kenya|south africa|europe|california"
+    r"|texas|florida|ontario"
 )
 _JOB = Lazy(
-    r"(?!(?:terrible|bad|awful|amateur|aspiring|former|wannabe|home|good|hard|slow|fast) )(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer|solicitor|chef"
-    r"|accountant|analyst|architect|paramedic|professor|lecturer|researcher|consultant|plumber|carpenter|pilot|barista"
-    r"|mechanic|librarian|surgeon|midwife|firefighter|officer|cashier|waiter|waitress|director|recruiter|student|vet"
-    r"|attorney|editor|translator|farmer|assistant|worker|bartender|receptionist|administrator|counsell?or"
-    r"|\w*(?:scientist|ologist|therapist|dentist|pharmacist|journalist|economist|trician|technician|physician))$"
+    r"(?!(?:terrible|bad|awful|amateur|aspiring|former|wannabe|home|good|hard|slow"
+    r"|fast) )(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer"
+    r"|solicitor|chef|accountant|analyst|architect|paramedic|professor|lecturer|researcher|consultant"
+    r"|plumber|carpenter|pilot|barista|mechanic|librarian|surgeon|midwife|firefighter|officer|cashier|waiter"
+    r"|waitress|director|recruiter|vet|attorney|editor|translator|farmer|assistant|worker|bartender"
+    r"|receptionist|administrator|counsell?or|\w*(?:scientist|ologist|therapist|dentist|pharmacist"
+    r"|journalist|economist|trician|technician|physician))$"
 )
 _SAME = {
     "postgresql": "postgres",
@@ -67,7 +74,7 @@ _SAME = {
 
 def _phrase(words: str) -> str:
     tail = _TAIL.re.search(words)
-    phrase = (words[: tail.start()] if tail else words).strip(" \"'*")
+    phrase = (words[: tail.start()] if tail else words).replace("  ", " ").strip(" \"'*")
     return phrase if phrase.count(" ") < 8 else ""
 
 

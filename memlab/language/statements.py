@@ -14,7 +14,7 @@ from memlab.language.statement_rules import TOOL_KINDS, Dialect, Rule
 from memlab.language.statement_values import gist
 from memlab.language.statements_chinese import CHINESE
 from memlab.language.statements_english import ENGLISH
-from memlab.language.terms import count_chinese
+from memlab.language.terms import count_chinese, terms
 from memlab.records import FactKind, Statement
 
 # Longer than any sentence that people type about themselves; it bounds the work on pasted text.
@@ -27,26 +27,29 @@ _NOT_THEIR_WORDS = Lazy(
 )
 # Everything after one of these is material to work on, or make-believe.
 _FRAME = Lazy(
-    r"\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|edit|correct this|wrote|writes|said|says|reads|texted"
-    r"|example|story|lyrics|draft|(?:this|the following) (?:e-?mail|message|text|letter|sentence))\b[^.!?\n:]{0,60}:"
-    r"|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译|润色|改写|写道|[他她]说|例句)[^。\n：:]{0,20}[：:]|^(?:假设|假装|想象|扮演)"
+    r"\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|edit|correct this|wrote|writes|said|says|reads"
+    r"|texted|example|story|lyrics|draft|(?:this|the following) (?:e-?mail|message|text|letter"
+    r"|sentence))\b[^.!?\n:]{0,60}:|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译"
+    r"|润色|改写|写道|[他她]说|例句)[^。\n：:]{0,20}[：:]|^(?:假设|假装|想象|扮演)"
 )
 _UNREAL = Lazy(
-    r"\b(?:if(?! (?:that|it) (?:helps|matters))|unless|imagine|suppose|pretend|wish|hypothetically|maybe|perhaps|someday"
-    r"|one day|dream[te]?d?|(?<!i )(?:said|says?|told|mentioned|thinks?|claims?)|according to|for example|kidding|jk)\b"
-    r"|如果|假如|要是|假设|万一|的话|梦见|梦到|希望|也许|可能|开玩笑|比如|[你他她妈爸友事]们?(?:刚才|之前|上次)?(?:说|提到|以为)|听说|据说"
+    r"\b(?:if(?! (?:that|it) (?:helps|matters))|unless|imagine|suppose|pretend|wish|hypothetically|maybe"
+    r"|perhaps|someday|one day|dream[te]?d?|(?<!i )(?:said|says?|told|mentioned|thinks?|claims?)"
+    r"|according to|for example|kidding|jk)\b|如果|假如|要是|假设|万一|的话|梦见|梦到|希望|也许|可能|开玩笑"
+    r"|比如|[你他她妈爸友事]们?(?:刚才|之前|上次)?(?:说|提到|以为)|听说|据说"
 )
 _ASKS = Lazy(r"(?:[?？]|[吗么][。!！]?)[\"')\s!！]{0,5}$|是不是|有没有|要不要")
 _TAKEN_BACK = Lazy(
-    r"[,， ]{1,2}(?:(?:right|correct|no|yes|\w+n't (?:i|it|we)|对吧|对吗|是吗|是吧|对不对)[?？]|(?:just )?kidding|jk|开玩笑)"
+    r"[,， ]{1,2}(?:(?:right|correct|no|yes|\w+n't (?:i|it|we)|对吧|对吗|是吗|是吧|对不对)[?？]"
+    r"|(?:just )?kidding|jk|开玩笑)"
 )
 _FOR_NOW = Lazy(
     r"\b(?:today|tonight|this (?:week|weekend|morning|time)|for (?:now|the (?:week|weekend|summer|day)))\b"
     r"|今天|今晚|这几天|这两天|这周|这次"
 )
 _NOT_YET = Lazy(
-    r"\b(?:temporar\w+|on (?:holiday|vacation)|tomorrow|next (?:week|month|year|summer)|soon|for a (?:week|month|few \w+)$)\b"
-    r"|暂时|临时|出差|度假|明天|明年|下个?月|下周"
+    r"\b(?:temporar\w+|on (?:holiday|vacation)|tomorrow|next (?:week|month|year|summer)|soon|for a (?:week"
+    r"|month|few \w+)$)\b|暂时|临时|出差|度假|明天|明年|下个?月|下周"
 )
 _LONG_AGO = Lazy("以前|曾经|小时候|当年|那时|之前|原来")
 _DATED_LONG_AGO = Lazy(
@@ -60,30 +63,37 @@ _FOR_ONE_USE = Lazy(r" (?:for|at) (?!now|good|every|all|the moment|(?:\w+ ){0,2}
 _ONLY_WHEN = Lazy(r" (?:after|before|when|during|in|on|at|with) (?!all|general|the moment)(.+)")
 _SOMEONE_ELSE = Lazy(r"\b(?:he|she|they|his|her|my \w+|you)\b|[他她你]|我[爸妈哥姐弟妹的]|朋友|同事")
 _CORRECTS = Lazy(
-    r"(?:^|[,.!] )(?:actually|correction|i meant|oops|typo|scratch that|no,|sorry,|that's (?:wrong|not right))"
-    r"|说错了|打错了|记错了|更正|纠正|不对，|^其实"
+    r"(?:^|[,.!] )(?:actually|correction|i meant|oops|typo|scratch that|no,|sorry,|that's (?:wrong"
+    r"|not right))|说错了|打错了|记错了|更正|纠正|不对，|^其实"
 )
 _PLAIN_CORRECTION = Lazy(
-    r"correction\b|(?:sorry, |no, )?i meant\b|(?:actually|no),? .*(?:\d|, not )|更正|纠正|.{0,4}[说打记]错了.{4}"
+    r"correction\b|(?:sorry, |no, )?i meant\b|actually,? (?:it|that|the)\b.*(?:\d|, not )|no, .*, not |更正"
+    r"|纠正|.{0,4}[说打记]错了.{4}"
 )
-_REMEMBER_CUE = Lazy("remember|forget|mind|note|future|memori|save this|记|忘")
+# Narrower than `_REMEMBER`: "don't forget to stretch" is a reminder, with no fact in it.
+_NOTE = Lazy(
+    r"(?:(?:oh|and|also|ok|so|btw|please|just|can you|could you),? ){0,3}(?:for future reference"
+    r"|note(?: that|:)|(?:remember|keep in mind|don't forget|make a note)(?! (?:to|when|how|what|me"
+    r"|the time)\b))|[一-鿿，]{0,8}?(?<![没不能会我])(?:记住(?![了吗])|记一下)|.{0,8}帮我记"
+)
 _REMEMBER = Lazy(
-    r"(?:^|[.!?,;:\n] ?|\b(?:please|and|also|you|to|just) (?<!do you )(?<!did you )(?<!used to )(?<!don't you ))"
-    r"(?:remember(?! (?:when|how|what|me|the time)\b)|don't forget|do not forget|keep in mind|bear in mind|make a note"
-    r"|note that|note this|for future reference|memori[sz]e this|save this)\b"
+    r"(?:^|[.!?,;:\n] ?|\b(?:please|and|also|just|(?:can|could|will|would) you|you to) )"
+    r"(?:remember(?! (?:when|how|what|me|the time)\b)|don't forget|do not forget|(?:keep|bear) in mind"
+    r"|make a note|note (?:that|this)|for future reference|(?:memori[sz]e|save) this)\b"
     r"|(?<![没不我能])记住(?![了吗])|记一下|记下来|别忘了|不要忘[记了]|(?:请|要|^)记得"
 )
 _TODO = Lazy(
-    r"(?P<request>remind me (?:to|about)|提醒我)|\b(?:to-?do|(?:don't forget|remember) to|action item|follow up (?:on|with)|deadline|due (?:on|by)"
-    r"|(?:i|we)(?: still| really| also)?(?: need to| have to| must| gotta|'ve got to) (?!say|admit|know|ask you|agree))"
-    r"|待办|别忘了|记得要|截止|我们?还?(?:得|需要|必须|要记得)(?![了到知])"
+    r"(?P<request>remind me (?:to|about)|提醒我)|\b(?:to-?do|(?:don't forget|remember) to|action item"
+    r"|follow up (?:on|with)|deadline|due (?:on|by)|(?:i|we)(?: still| really| also)?(?: need to| have to"
+    r"| must| gotta|'ve got to) (?!say|admit|know|ask you|agree))|待办|别忘了|记得要|截止|我们?还?(?:得|需要"
+    r"|必须|要记得)(?![了到知])"
 )
 
 
 def find_statements(text: str) -> list[Statement]:
     """The durable preferences, facts, decisions and corrections that the writer of `text` states."""
     # A title's full stop would end the sentence before the name.
-    folded = _own_words(fold(text)).replace(" dr. ", " dr  ")
+    folded = _own_words(fold(text)).replace(" dr. ", " dr  ").replace(" st. ", " st  ")
     found: dict[tuple[str, str], Statement] = {}
     previous = ""
     for start, end in sentences(folded):
@@ -120,13 +130,13 @@ def _own_words(folded: str) -> str:
 
 def _in_sentence(written: str, sentence: str, previous: str) -> list[Statement]:
     found = list(_by_clause(written, sentence, previous))
-    remembered = _REMEMBER_CUE.re.search(sentence) and _REMEMBER.re.search(sentence)
+    remembered = _NOTE.re.match(sentence)
     if not found:
-        if not (remembered or _PLAIN_CORRECTION.re.match(sentence)) or _ASKS.re.search(sentence):
+        is_note = remembered or (_PLAIN_CORRECTION.re.match(sentence) and not _ASKS.re.search(sentence))
+        if not is_note or len(terms(sentence)) < 3:
             return []
         kind: FactKind = "fact" if remembered else "correction"
-        keys = [key for key in gist(sentence, written) if key.count(" ") > 1]
-        return [Statement(written, kind, f"note:{key}", "yes", 0.8) for key in keys]
+        return [Statement(written, kind, f"note:{sentence.strip('.!?。！')}", "yes", 0.8)]
     corrects = _CORRECTS.re.search(sentence)
     # Each statement's text stops where the next one's starts, so that a stale half does not stay on show.
     starts = [0, *(start for _, start, _ in found[1:])]
@@ -144,7 +154,7 @@ def _in_sentence(written: str, sentence: str, previous: str) -> list[Statement]:
 
 
 def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int, int, list[Statement]]]:
-    """For each clause that states something: where the clause before ends, where it starts, and what it states."""
+    """For each clause with statements: where the clause before ends, where it starts, and the statements."""
     is_chinese = count_chinese(sentence) > 1 and not sentence.startswith(("i ", "i'", "my "))
     dialect = CHINESE if is_chinese else ENGLISH
     breaks = [
@@ -155,11 +165,13 @@ def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int
     is_writer: bool | None = None  # Whom a clause with no subject is about; None until a clause has said.
     for (cut, start), (end, _) in pairwise(breaks):
         opening = dialect.opening.re.match(sentence, start, end)
-        if not opening or opening.end() == end or (is_writer is False and not opening.lastgroup):
+        if not opening or (not opening.lastgroup and (is_writer is False or opening.end() == end)):
             continue
-        alone = is_writer is None and not opening.lastgroup
+        # English shares a subject across "and", but not across a comma: "I cook a lot, like pasta".
+        shares_subject = is_writer and (is_chinese or sentence.endswith(("and ", "but "), 0, start))
+        alone = not (opening.lastgroup or shares_subject)
         match = _match(dialect, sentence[opening.end() : end], written[start:end], alone)
-        if match and alone and _SOMEONE_ELSE.re.search(previous):
+        if match and alone and not is_writer and _SOMEONE_ELSE.re.search(previous):
             match = None
         is_writer = bool(match or (opening["self"] and not _SOMEONE_ELSE.re.search(sentence, start, end)))
         if (

@@ -5,9 +5,10 @@ from memlab.language.statement_rules import TOOL_KINDS, Dialect, Rule, by_head
 from memlab.language.statement_values import CLEANERS
 
 _ADVERB = Lazy(
-    r"\b(?:really|just|also|actually|finally|recently|currently|now|still|absolutely|totally|officially|definitely"
-    r"|honestly|usually|mostly|mainly|generally|normally|often|truly|completely|already|much(?= prefer)|severely"
-    r"|very|super|deathly|highly|kinda|strictly|all-time|absolute|current|have always|100%) "
+    r"\b(?:really|just|also|actually|finally|recently|currently|now|still|absolutely|totally|officially"
+    r"|definitely|honestly|usually|mostly|mainly|generally|normally|often|truly|completely|already"
+    r"|much(?= prefer)|severely|very|super|deathly|highly|kinda|strictly|all-time|absolute|current"
+    r"|have always|100%) "
 )
 _PERFECT = Lazy(
     r"^have (?=\w+ed\b|been|quit|given|taken|gone|become|come|left|got (?:married|engaged)|sold|chosen)"
@@ -55,18 +56,19 @@ _GONE = r"(?=.* any ?more)"
 _NEW = r"(?:new )?"
 _IS = r"(?: is| are|'s|:| (?:has |have )?(?:changed|moved) to| is going to be)"
 _DIET = r"(?P<label>vegan|vegetarian|pescatarian|omnivore)\b"
-_PETS = "dog|cat|puppy|kitten|hamster|rabbit|parrot|turtle|tortoise|snake|horse|guinea pig|goldfish|fish|bird|lizard"
+_PETS = "dog|cat|puppy|kitten|hamster|rabbit|parrot|turtle|tortoise|snake|horse|guinea pig|fish|bird|lizard"
 _KIN = "son|daughter|kid|child|children|brother|sister|baby|twin|grandson|granddaughter|niece|nephew"
 _PARTNER = "wife|husband|partner|girlfriend|boyfriend|spouse|fianc[eé]e?"
 _ONE_PERSON = (
     "manager|boss|supervisor|doctor|gp|dentist|therapist|landlord|landlady|accountant|advis[eo]r|vet"
 )
 _ONE_VALUE = (
-    r"birthday|date of birth|address|time ?zone|blood type|pronouns|major|salary|rent|height|weight|surname|last name"
-    r"|post ?code|zip code|username|hometown|native language|(?:wedding )?anniversary"
-    r"|(?:\w+ ){0,2}(?:budget|deadline|size)|(?:passport|account|membership|employee|student|room|locker) (?:number|id)"
-    r"|(?:main|primary|preferred|default|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)"
-    r"|editor|browser|shell|gym|bank"
+    r"birthday|date of birth|address|time ?zone|blood type|pronouns|major|salary|rent|height|weight|surname"
+    r"|last name|post ?code|zip code|username|hometown|native language|(?:wedding )?anniversary"
+    r"|(?:\w+ ){0,2}(?:budget|deadline|size)|(?:passport|membership|employee|student|room|locker|desk|door"
+    r"|gate|office) (?:number|id|code)|(?:main|primary|preferred|default"
+    r"|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)|editor|browser|shell|gym|bank"
+    r"|(?:wedding|start|due) date|(?:\w+ )?provider|(?:licen[cs]e|number) plate|pb|commute"
 )
 _PHONE = r"(?P<digits>\+?[\d(][\d ().-]{5,20}\d)"
 _AGE = r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b| (?:now|today|yesterday|last|this|and|btw|not)\b)"
@@ -77,7 +79,8 @@ _LIKE = "like|love|enjoy|adore"
 
 _HOME_AND_WORK = [
     Rule("live|reside|am living|am based|am located|been living", f" in {TOWN}", "residence={town}"),
-    Rule("moved|relocated", rf" (?:house |back |over |here |up |down )?(?:from .{{1,40}}? )?to {TOWN}", "residence={town}", event=True),
+    Rule("moved|relocated", rf" (?:house |back |over |here |up |down )?(?:from .{{1,40}}? )?to {TOWN}",
+         "residence={town}", event=True),
     Rule("my|our", f" {_NEW}home is in {TOWN}", "residence={town}"),
     Rule("settled", f" in {TOWN}", "residence={town}", event=True),
     Rule("live|am living|am based|moved|relocated", f" (?:in|to) {PLACE}", "country={place}"),
@@ -86,13 +89,18 @@ _HOME_AND_WORK = [
     Rule("do not live", f"{_GONE} in {TOWN}", "residence=not {town}"),
     Rule("lived|used to live", f" in {PLACE}", "residence={place}", past=True),
     Rule("am from|am originally from|come from|grew up in|was born in", f" {PLACE}", "origin:{place}=yes"),
-    Rule("work as|am working as|started working as|retrained as|been working as|got a job as|got a new job as"
+    Rule("work as|am working as|started working as|retrained as|been working as|got a job as"
+         "|got a new job as"
          "|started a new job as|started as|got promoted to|was promoted to",
          r" (?:an? |the )?(?P<role>.+?) (?:at|for) (?P<place>.+)", "job={role};employer={place}", event=True),
-    Rule("work as|am working as|started working as|retrained as|been working as|got a job as|got a new job as"
-         "|started a new job as|started as|got promoted to|was promoted to",
-         r" (?:an? |the )?(?P<role>.+)", "job={role}", event=True),
-    Rule("my", rf" {_NEW}(?:job|job title|profession|occupation|role) is (?:an? )?(?P<role>(?:\w+ )?\w+(?:er|or|ist|ian)|nurs\w+|teaching)$", "job={role}"),
+    Rule("work as|am working as|started working as|retrained as|been working as|got a job as"
+         "|got a new job as"
+         "|started a new job as|started as|got promoted to|was promoted to", r" (?:an? |the )?(?P<role>.+)",
+         "job={role}", event=True),
+    Rule("my",
+         rf" {_NEW}(?:job|job title|profession|occupation|role) is (?:an? )?(?P<role>(?:\w+ )?\w+(?:er|or"
+         r"|ist|ian)|nurs\w+|teaching)$", "job={role}"),
+    Rule("am", r" an? (?:[\w-]+ ){0,3}(?:student|undergrad)\b", "student=yes"),
     Rule("am", rf" an? (?P<job>.+?) (?:at|for) {PLACE}", "job={job};employer={place}"),
     Rule("am|became|qualified as", r" an? (?P<job>.+)", "job={job}"),
     Rule("work|am working|been working|am employed", f" (?:at|for|by) {PLACE}", "employer={place}"),
@@ -103,86 +111,138 @@ _HOME_AND_WORK = [
          "employer={place}", event=True),
     Rule("started at|got hired at|got hired by", f" {PLACE}", "employer={place}", event=True),
     Rule("joined", r" (?P<place>\S+(?: \S+)?) as an? (?P<job>.+)", "employer={place};job={job}", event=True),
-    Rule("joined", r" (?P<name>(?!the |instagram|facebook|twitter|tiktok|reddit|discord|linkedin|strava|tinder)\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6, event=True),
+    Rule("joined", r" (?P<name>(?!the |instagram|facebook|twitter|tiktok|reddit|discord|linkedin|strava"
+         r"|tinder)\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6,
+         event=True),
     Rule("quit|left|lost", r" my job", "employer=not employed", event=True),
-    Rule("got|was|been|am", r" (?:laid off|fired|made redundant|unemployed)\b", "employer=not employed", event=True),
-    Rule("retired|am retired", r"(?:$| last| this| in| from)", "job=retired;employer=not employed", event=True),
+    Rule("got|was|been|am", r" (?:laid off|fired|made redundant|unemployed)\b", "employer=not employed",
+         event=True),
+    Rule("retired|am retired", r"(?:$| last| this| in| from)", "job=retired;employer=not employed",
+         event=True),
     Rule("no longer work|resigned", f" (?:at|for|from) {PLACE}", "employer=not {place}", event=True),
     Rule("do not work", f"{_GONE} (?:at|for) {PLACE}", "employer=not {place}"),
     Rule("worked|used to work", f" (?:at|for) {PLACE}", "employer={place}", past=True),
     Rule("used to be|used to work as|worked as|was", r" an? (?P<job>.+)", "job={job}", past=True),
     Rule("report to", f" {NAME}", "manager={name}"),
-    Rule("have a|got a|finished my|earned my|got my", r" (?P<gist>(?:degree|master's|masters|phd|bachelor's|mba)\b.*)", "degree:{gist}=yes"),
+    Rule("have a|got a|finished my|earned my|got my",
+         r" (?P<gist>(?:degree|master's|masters|phd|bachelor's|mba)\b.*)", "degree:{gist}=yes", event=True),
     Rule("graduated", f" (?:from|with) {GIST}", "degree:{gist}=yes", event=True),
+    Rule("graduated", r"(?:$| today| yesterday| last week)", "student=no", event=True),
+    Rule("study at|am studying at|transferred to", f" {NAME}", "school={name}"),
+    Rule("teach|sing|coach|volunteer", f" {GIST}", "{head}:{gist}=yes", confidence=0.7),
+    Rule("cycle|walk|drive|bike", r" to (?:work|the office)\b", "commute={head}"),
+    Rule("take", r" the (?P<label>bus|train|tram|tube|subway|metro|ferry) to (?:work|the office)\b",
+         "commute={label}"),
 ]  # fmt: skip
 
 _PERSON = [
-    Rule("my name|my first name|my full name", rf"{_IS} (?P<first_name>.+)", "name={first_name}", confidence=0.95),
-    Rule("call me|go by|you can call me|am called|changed my name to", r" (?P<name>(?!\w+day\b|asap).+)", "name={name}"),
+    Rule("my name|my first name|my full name", rf"{_IS} (?P<first_name>.+)", "name={first_name}",
+         confidence=0.95),
+    Rule("call me|go by|you can call me|am called|changed my name to", r" (?P<name>(?!\w+day\b|asap).+)",
+         "name={name}"),
     Rule("am|turned|my age is", f" {_AGE}", "age={digits}", event=True),
-    Rule("my|new", rf" {_NEW}(?P<label>work |office |home )?(?:phone |mobile |cell )?(?:number|phone|mobile|cell)"
+    Rule("my|new",
+         rf" {_NEW}(?P<label>work |office |home )?(?:phone |mobile |cell )?(?:number|phone|mobile|cell)"
          rf"(?: btw)?{_IS}? {_PHONE}", "{label}phone={digits}"),
     Rule("reach me|you can reach me|call me|text me", f" (?:at|on) {_PHONE}", "phone={digits}", alone=True),
     Rule("changed my", rf" (?:phone )?number to {_PHONE}", "phone={digits}", event=True),
-    Rule("my|new|changed my", rf" {_NEW}(?P<label>work |school )?e-?mail(?: address)?(?:{_IS}| to) (?P<label2>\S+@[\w.-]+\w)",
+    Rule("my|new|changed my",
+         rf" {_NEW}(?P<label>work |school )?e-?mail(?: address)?(?:{_IS}| to) (?P<label2>\S+@[\w.-]+\w)",
          "{label}email={label2}"),
-    Rule("am|got", r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in | on | again| now| this| yesterday)",
-         "relationship={label}", event=True),
+    Rule("am|got",
+         r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in | on | again"
+         r"| now| this| yesterday)", "relationship={label}", event=True),
     Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named| is) {NAME}", "partner={name}"),
     Rule("am dating|started dating|married", f" {NAME}", "partner={name}", event=True),
     Rule("broke up with|split up with|divorced", f" {NAME}", "partner=not {name}", event=True),
     Rule("my|our", rf" {_NEW}(?P<label>{_ONE_PERSON})(?:'s name is| is called| is) {NAME}", "{label}={name}"),
-    Rule("my|our", rf" (?P<label>{_PETS}|{_KIN})(?:'s name is| is called| is named) {NAME}", "has:{label} {name}=yes"),
-    Rule("have|got|adopted|own", rf" (?:an?|another) (?:[\w-]+ ){{0,3}}?(?P<label>{_PETS}|{_KIN}) (?:named|called) {NAME}",
+    Rule("my|our", rf" (?P<label>{_PETS}|{_KIN})(?:'s name is| is called| is named) {NAME}",
+         "has:{label} {name}=yes"),
+    Rule("have|got|adopted|own",
+         rf" (?:an?|another) (?:[\w-]+ ){{0,3}}?(?P<label>{_PETS}|{_KIN}) (?:named|called) {NAME}",
          "has:{label} {name}=yes", event=True),
-    Rule("have|adopted|own", rf" (?P<gist>(?:an?|\d|one|two|three|four|five) (?:[\w-]+ ){{0,2}}?(?:{_PETS}|{_KIN})s?)\b",
+    Rule("have|adopted|own",
+         rf" (?P<gist>(?:an?|\d|one|two|three|four|five) (?:[\w-]+ ){{0,2}}?(?:{_PETS}|{_KIN})s?)\b",
          "has:{gist}=yes", event=True),
-    Rule("my|our", rf" (?P<label>{_PETS}) (?P<name>\w+) (?:died|passed away)", "has:{label} {name}=no", event=True),
-    Rule("am|went|gone|became|become|turned|been", f" (?:an? |strict |fully )*{_DIET}", "diet={label}", event=True),
-    Rule("am no longer|stopped being|gave up being|quit being", f" (?:an? )?{_DIET}", "diet=not {label}", event=True),
+    Rule("my|our", rf" (?P<label>{_PETS}) (?P<name>\w+) (?:died|passed away)", "has:{label} {name}=no",
+         event=True),
+    Rule("am|went|gone|became|become|turned|been", f" (?:an? |strict |fully )*{_DIET}", "diet={label}",
+         event=True),
+    Rule("am no longer|stopped being|gave up being|quit being", f" (?:an? )?{_DIET}", "diet=not {label}",
+         event=True),
     Rule("am not", f"{_GONE} (?:an? )?{_DIET}", "diet=not {label}"),
     Rule("eat meat again|started eating meat|am eating meat again", "", "diet=omnivore", event=True),
     Rule("used to be|was", f" (?:an? )?{_DIET}", "diet={label}", past=True),
-    Rule("am allergic to|am intolerant to|have an allergy to|developed an allergy to", f" {THINGS}", "allergy:{things}=yes", confidence=0.95),
-    Rule("have|developed", r" an? (?:severe |mild |bad |serious )?(?P<things>.{1,30}?) (?:allergy|intolerance)", "allergy:{things}=yes", confidence=0.95),
+    Rule("am allergic to|am intolerant to|have an allergy to|developed an allergy to", f" {THINGS}",
+         "allergy:{things}=yes", confidence=0.95),
+    Rule("have|developed",
+         r" an? (?:severe |mild |bad |serious )?(?P<things>.{1,30}?) (?:allergy|intolerance)",
+         "allergy:{things}=yes", confidence=0.95),
     Rule("am", r" (?P<things>\w+)[- ]intolerant", "allergy:{things}=yes", confidence=0.95),
     Rule("am not allergic to|am no longer allergic to", f" {THINGS}", "allergy:{things}=no", confidence=0.95),
     Rule("have|am|was diagnosed with|been diagnosed with|got diagnosed with",
-         r" (?P<gist>(?:type \d )?diabet\w+|asthma\w*|adhd|epilep\w+|c[o]?eliac|dyslexi\w|arthritis|migraines|colou?r.?blind"
-         r"|left-handed|deaf|pregnant|autistic|gluten.free|high blood pressure)\b", "health:{gist}=yes", confidence=0.9),
-    Rule("take|am taking|am on", r" (?P<digits>\d+) ?(?:mg|mcg) (?:of )?(?P<things>\w+)", "dose:{things}={digits}"),
-    Rule("my", r" (?P<things>\w+) (?:dose )?(?:was |got )?(?:upped|raised|increased|lowered|reduced) to (?P<digits>\d+)", "dose:{things}={digits}"),
+         r" (?P<gist>(?:type \d )?diabet\w+|asthma\w*|adhd|epilep\w+|c[o]?eliac|dyslexi\w|arthritis"
+         r"|migraines|colou?r.?blind"
+         r"|left-handed|deaf|pregnant|autistic|gluten.free|high blood pressure)\b", "health:{gist}=yes",
+         confidence=0.9),
+    Rule("take|am taking|am on", r" (?P<digits>\d+) ?(?:mg|mcg) (?:of )?(?P<things>\w+)",
+         "dose:{things}={digits}"),
+    Rule("my", r" (?P<things>\w+) (?:dose )?(?:was |got )?(?:upped|raised|increased|lowered"
+         r"|reduced) to (?P<digits>\d+)", "dose:{things}={digits}"),
     Rule("drive|my car is", r" an? (?P<title>(?!lot|bit|few).+)", "car={title}"),
-    Rule("traded|swapped", r" (?:in )?(?:the|my) (?:old )?car (?:in )?for an? (?P<title>.+)", "car={title}", event=True),
+    Rule("traded|swapped", r" (?:in )?(?:the|my) (?:old )?car (?:in )?for an? (?P<title>.+)", "car={title}",
+         event=True),
     Rule("sold", r" (?:my|our|the) car\b", "car=not owned", event=True),
-    Rule("my|our", rf" {_NEW}fav(?:ourite|e)? (?P<label>(?!part|thing|memor|moment|one)\w+(?: (?!is\b)\w+){{0,3}}?)(?: is|'s|:| has to be) {TITLE}",
-         "favourite:{label}={title}", "preference", 0.9),
-    Rule("my|our", r" fav(?:ourite|e)? (?P<gist>\w+(?: \w+){0,3}? (?:is|are) .+)", "favourite:{gist}=yes", "preference", 0.7),
-    Rule("my|our", rf" fav(?:ourite|e)? (?P<label>\w+) (?:used to be|was) {TITLE}", "favourite:{label}={title}", "preference", past=True),
-    Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}", "{label}={gist}"),
+    Rule("my|our", rf" {_NEW}fav(?:ourite|e)? (?P<label>(?!part|thing|memor|moment"
+         rf"|one)\w+(?: (?!is\b)\w+){{0,3}}?)(?: is|'s|:| has to be) {TITLE}", "favourite:{label}={title}",
+         "preference", 0.9),
+    Rule("my|our", r" fav(?:ourite|e)? (?P<gist>\w+(?: \w+){0,3}? (?:is|are) .+)", "favourite:{gist}=yes",
+         "preference", 0.7),
+    Rule("my|our", rf" fav(?:ourite|e)? (?P<label>\w+) (?:used to be|was) {TITLE}",
+         "favourite:{label}={title}", "preference", past=True),
+    Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}",
+         "{label}={gist}"),
     Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} {NAME}", "{label}={name}"),
-    Rule("my|our", rf" (?!(?:\w+ )?(?:{_KIN}|{_PARTNER}|{_ONE_PERSON}|m[ou]m|dad|mother|father|friend|colleague|cousin|aunt|uncle|neighbou?r)\b)"
-         r"(?P<label>\w+(?: \w+){0,2}?) is (?:called |named |an? )?(?P<name>.+)", "{label}:{name}=yes", confidence=0.6),
+    Rule("my|our",
+         rf" (?!(?:\w+ )?(?:{_KIN}|{_PARTNER}|{_ONE_PERSON}|m[ou]m|dad|mother|father|friend|colleague"
+         r"|cousin|aunt|uncle|neighbou?r)\b)"
+         r"(?P<label>\w+(?: \w+){0,2}?) is (?:called |named |an? )?(?P<name>.+)", "{label}:{name}=yes",
+         confidence=0.6),
+    Rule("my|our",
+         r" (?P<label>(?:\w+ ){0,2}(?:number|code|id|reference|goal|target)) is (?=.*\d|to )(?P<gist>.+)",
+         "{label}:{gist}=yes", confidence=0.7),
+    Rule("was born", r" (?:on|in) (?=.*\d)(?P<gist>.+)", "born:{gist}=yes"),
+    Rule("bought|own", r" an? (?:new )?(?P<title>.+)", "has:{title}=yes", confidence=0.6, event=True),
+    Rule("sold|no longer have|no longer own|got rid of", r" (?:my|our|the|an?) (?P<title>.+)",
+         "has:{title}=no", confidence=0.6, event=True),
     Rule("am", r" (?P<name>[a-z]+)$", "called:{name}=yes", confidence=0.6),
 ]  # fmt: skip
 
 _TASTES_AND_HABITS = [
-    Rule("prefer", r" (?P<things>.+?) (?:over|to|rather than|instead of) (?P<things2>.+)", "prefer:{things}=yes;prefer:{things2}=no", "preference"),
+    Rule("prefer", r" (?P<things>.+?) (?:over|to|rather than|instead of) (?P<things2>.+)",
+         "prefer:{things}=yes;prefer:{things2}=no", "preference"),
     Rule("prefer", r" (?P<label>dark|light) (?:mode|theme)", "theme={label}", "preference"),
+    Rule("would rather|would sooner", f" (?=.* than ){GIST}", "prefer:{gist}=yes", "preference", 0.7),
+    Rule("am afraid of|am scared of|am terrified of", f" {THINGS}", "fear:{things}=yes", confidence=0.7),
+    Rule("wake up|get up|go to bed", r" at (?P<digits>\d[\d:.]*)", "time to {head}={digits}", confidence=0.7),
     Rule("prefer", f" {THINGS}", "prefer:{things}=yes", "preference"),
     Rule(f"{_LIKE}|am into|am fond of|am obsessed with|am passionate about|come round to|come around to",
          f" {THINGS}", "like:{things}=yes", "preference", 0.75),
     Rule("am", f" a (?:big |huge )?fan of {THINGS}", "like:{things}=yes", "preference", 0.75),
-    Rule("hate|dislike|detest|loathe|can't stand|cannot stand|cant stand|am not into|am not a fan of|am not a big fan of|gone off|am sick of",
-         f" {THINGS}", "like:{things}=no", "preference", 0.8),
+    Rule("hate|dislike|detest|loathe|can't stand|cannot stand|cant stand|am not into|am not a fan of"
+         "|am not a big fan of|gone off|am sick of", f" {THINGS}", "like:{things}=no", "preference", 0.8),
     Rule("do not|no longer", f" (?:{_LIKE}|care for) {THINGS}", "like:{things}=no", "preference", 0.8),
     Rule("used to", f" (?:{_LIKE}) {THINGS}", "like:{things}=yes", "preference", past=True),
     Rule("used to", f" (?:hate|dislike) {THINGS}", "like:{things}=no", "preference", past=True),
-    Rule("switched|migrated|moved|changed", r" (?:over )?from (?P<things>.+?) to (?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", event=True),
-    Rule("switched|migrated", r" (?:over |back )?to (?P<things>.+?) from (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes", event=True),
-    Rule("replaced|swapped|ditched", r" (?P<things>.+?) (?:with|for) (?!good)(?P<things2>.+)", "habit:{things}=no;habit:{things2}=yes", confidence=0.6),
+    Rule("switched|migrated|moved|changed", r" (?:over )?from (?P<things>.+?) to (?P<things2>.+)",
+         "habit:{things}=no;habit:{things2}=yes", event=True),
+    Rule("switched|migrated", r" (?:over |back )?to (?P<things>.+?) from (?P<things2>.+)",
+         "habit:{things2}=no;habit:{things}=yes", event=True),
+    Rule("replaced|swapped|ditched", r" (?P<things>.+?) (?:with|for) (?!good)(?P<things2>.+)",
+         "habit:{things}=no;habit:{things2}=yes", confidence=0.6),
     Rule("switched|migrated", f" (?:over |back )?to {THINGS}", "habit:{things}=yes", event=True),
-    Rule("use|am using", r" (?P<things>.+?) instead of (?P<things2>.+)", "habit:{things2}=no;habit:{things}=yes"),
+    Rule("use|am using", r" (?P<things>.+?) instead of (?P<things2>.+)",
+         "habit:{things2}=no;habit:{things}=yes"),
     Rule("stopped", r" (?P<things>\w+ing\b.*)", "habit:{things}=no", confidence=0.8, event=True),
     Rule(_STOPPED, f" {THINGS}", "habit:{things}=no", confidence=0.8, event=True),
     Rule("do not|no longer|never|can't", f" (?:{_HABITS}) {THINGS}", "habit:{things}=no", confidence=0.8),
@@ -191,43 +251,58 @@ _TASTES_AND_HABITS = [
     Rule("used to", rf" (?:{_HABITS}) {THINGS}", "habit:{things}=yes", past=True),
     Rule("used to", rf" {_SPORTS}\b", "habit:{things}=yes", past=True),
     Rule(f"{_HABITS}|am learning|am using|am studying", f" {THINGS}", "habit:{things}=yes", confidence=0.7),
-    Rule("been learning|been using|been playing", f" {THINGS}", "habit:{things}=yes", confidence=0.7, alone=True),
+    Rule("been learning|been using|been playing", f" {THINGS}", "habit:{things}=yes", confidence=0.7,
+         alone=True),
     Rule("took up|taken up", f" {THINGS}", "habit:{things}=yes", confidence=0.75, event=True),
-    Rule("started|began", r" (?P<things>(?!feel|think|wonder|notic|see)\w+ing\b.*|yoga|pilates|therapy)", "habit:{things}=yes", confidence=0.7, event=True),
-    Rule("smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint", r"(?:$| (?:every|daily|to work|most|twice|on \w+days|a pack|regularly))", "habit:{head}=yes", confidence=0.75),
+    Rule("started|began", r" (?P<things>(?!feel|think|wonder|notic|see)\w+ing\b.*|yoga|pilates|therapy)",
+         "habit:{things}=yes", confidence=0.7, event=True),
+    Rule("smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint",
+         r"(?:$| (?:every|daily|to work|most|twice|on \w+days|a pack|regularly))", "habit:{head}=yes",
+         confidence=0.75),
     Rule("our", rf" \w+ (?:runs on|uses|is built on) {THINGS}", "habit:{things}=yes", confidence=0.7),
-    Rule("always|never", f" (?=(?:take|order|buy|wake|go|fly|book|cook|work|write|drink|eat|use)\\b){GIST}", "{head}:{gist}=yes", "preference", 0.7),
+    Rule("always|never", f" (?=(?:take|order|buy|wake|go|fly|book|cook|work|write|drink|eat|use)\\b){GIST}",
+         "{head}:{gist}=yes", "preference", 0.7),
 ]  # fmt: skip
 
 _DECISIONS = [
     Rule("decided|agreed|chose|chosen|opted|settled on|let's|lets|will|am going with",
-         rf" (?:to |on |that we'll )?(?:use |go with |switch to |stick with )?(?P<things>(?:{'|'.join(TOOL_KINDS)}|postgresql)\b.*)", "habit:{things}=yes", "decision"),
-    Rule("decided|chose|chosen|opted|settled on|agreed to|agreed on|agreed that|am going with|went with|will go with|will stick with|decision:|final decision:",
-         f" (?!you\\b){GIST}", "decision:{gist}=yes", "decision"),
-    Rule("let's|lets", f" (?:go with|use|stick with|switch to|settle on|pick) {GIST}", "decision:{gist}=yes", "decision", 0.8),
-    Rule("always|never|do not|from now on|stop", r",? (?:please )?(?=(?:answer|repl|respond|call|include|format|suggest|recommend|us)(?:y|e|ing|ying)?\b)"
+         r" (?:to |on |that we'll )?(?:use |go with |switch to "
+         rf"|stick with )?(?P<things>(?:{'|'.join(TOOL_KINDS)}|postgresql)\b.*)", "habit:{things}=yes",
+         "decision"),
+    Rule("decided|chose|chosen|opted|settled on|agreed to|agreed on|agreed that|am going with|went with"
+         "|will go with|will stick with|decision:|final decision:", f" (?!you\\b){GIST}",
+         "decision:{gist}=yes", "decision"),
+    Rule("let's|lets", f" (?:go with|use|stick with|switch to|settle on|pick) {GIST}", "decision:{gist}=yes",
+         "decision", 0.8),
+    Rule("always|never|do not|from now on|stop",
+         r",? (?:please )?(?=(?:answer|repl|respond|call|include|format|suggest|recommend|us)(?:y|e|ing"
+         r"|ying)?\b)"
          f"{GIST}", "instruction:{head} {gist}=yes", "preference", 0.7, alone=True),
-    Rule("answer|reply|respond", r" (?:to me )?in (?P<name>\w+) from now on", "reply language={name}", "preference", alone=True),
+    Rule("answer|reply|respond", r" (?:to me )?in (?P<name>\w+) from now on", "reply language={name}",
+         "preference", alone=True),
 ]  # fmt: skip
 
 _FILLER = (
-    r"well|ok|okay|so|and|but|then|also|oh|yeah|yes|yep|no|nope|hi|hey|hello|btw|by the way|fyi|anyway|actually"
-    r"|honestly|personally|finally|recently|currently|now|nowadays|these days|lately|just|sorry|oops|wait|plus|please"
-    r"|because|since(?= i\b)|as(?= i\b)|(?:it )?turns out|weirdly|sadly|luckily|unfortunately|update|correction|typo(?: earlier)?"
-    r"|(?:good|big) news|guess what|just so you know|for the record|in fact|to be honest|tbh|yesterday|today|originally"
-    r"|(?:last|this) \w+|since (?:the|last) \w+|as of \w+|(?:remember|note|keep in mind|don't forget)(?: that)?"
+    r"well|ok|okay|so|and|but|then|also|oh|yeah|yes|yep|no|nope|hi|hey|hello|btw|by the way|fyi|anyway"
+    r"|actually|honestly|personally|finally|recently|currently|now|nowadays|these days|lately|just|sorry"
+    r"|oops|wait|plus|please|because|since(?= i\b)|as(?= i\b)|(?:it )?turns out|weirdly|sadly|luckily"
+    r"|unfortunately|update|correction|typo(?: earlier)?|(?:good|big) news|guess what|just so you know"
+    r"|for the record|in fact|to be honest|tbh|yesterday|today|originally|(?:last|this) \w+"
+    r"|since (?:the|last) \w+|as of \w+|(?:remember|note|keep in mind|don't forget)(?: that)?"
     r"|i (?:meant|mean|forgot to mention|should mention)(?: that)?"
 )
 _RULES = by_head([*_HOME_AND_WORK, *_PERSON, *_TASTES_AND_HABITS, *_DECISIONS], _head)
+_VERBS = "|".join(sorted(_RULES.keys() - {"the"}))
 
 ENGLISH = Dialect(
     clause_break=Lazy(
         r"[,;:](?<!\d,(?=\d)) (?![\d+(]|\S+@)| (?:[-–—]+ |(?:but|so|because)\b ?"
-        rf"|and (?!i (?:broke|split) up)(?=(?:i|we|my|now|then|also|{'|'.join(sorted(_RULES.keys() - {'the'}))})\b))|—"
+        rf"|and (?!i (?:broke|split) up)(?=(?:i|we|my|now|then|also|{_VERBS})\b))|—"
     ),
     opening=Lazy(
         rf"[\s*•-]{{0,8}}(?:(?:{_FILLER})(?: (?!longer)|[.!]*$)){{0,5}}"
-        r"(?:(?P<self>(?:my \w+ and i|i|we)(?= |'|m |ve ))|(?P<own>(?=[^,]{1,60} is (?:now )?my (?:new )?fav|my |our |let'?s |call me |you can (?:call|reach) |the (?:\w+ ){0,2}(?:deadline|budget) |new )))?"
+        r"(?:(?P<self>(?:my \w+ and i|i|we)(?= |'|m |ve ))|(?P<own>(?=[^,]{1,60} is (?:now )?my (?:new )?fav"
+        r"|my |our |let'?s |call me |you can (?:call|reach) |the (?:\w+ ){0,2}(?:deadline|budget) |new )))?"
     ),
     tidy=_tidy,
     head=_head,
