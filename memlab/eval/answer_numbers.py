@@ -52,6 +52,12 @@ _IDIOMS = [
         (r"(?<![上下点前后])半(?=个?(?:小时|年|月|天))", "0.5"),
         (r"(?<=\d)点(\d)(?=[万公米斤千倍])", r".\1"),
         (r"百分之(\d{1,3})", r"\1%"),
+        (r"\bhalf past (\d\d?)\b", r"\1:30"),
+        (r"\bquarter past (\d\d?)\b", r"\1:15"),
+        (r"(?<=\d)点1刻", "点15"),
+        (r"(?<=\d)点3刻", "点45"),
+        (r"(?<=\d) (?:o'clock )?in the morning\b", " am"),
+        (r"(?<=\d) (?:o'clock )?in the (?:afternoon|evening)\b", " pm"),
         (r"\b(?:noon|midday)\b", "12 pm"),
     ]
 ]

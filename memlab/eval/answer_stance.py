@@ -11,7 +11,7 @@ _TOLD = (
 _ABSTAINS = re.compile(
     r"\b(?:(?:i|we) (?:\w{1,12} )?do not|^do not) (?:\w{1,12}ly )?(?:know|remember|recall|have|see)\b"
     r"|\bnot (?:\w{1,12} )?(?:sure|certain|clear|known|available|answerable|enough (?:info|context|detail))"
-    r"|\b(?:not|never|nothing|none of \w{1,12} \w{1,20}) (?:(?:been|ever|is|was|\w{1,12}ly) ){0,2}"
+    r"|\b(?:not|never|(?:nothing|none of)(?: \w{1,20}){0,3}) (?:(?:been|ever|is|was|\w{1,12}ly) ){0,2}"
     rf"(?:{_TOLD})"
     r"|\b(?:cannot|could not|unable to|not able to|not possible to|impossible to|no way to) (?:be )?"
     r"(?:answer|determin|tell|say|find|found|recall|remember|know|confirm|provid|infer)"
@@ -44,11 +44,12 @@ _NEGATION = re.compile(
     r"\b(?:not(?! only| just)|never|no(?= \w)|neither|nor|cannot be|instead of|rather than)\b"
     r"|不(?![过错少久仅但同断])|没|并非"
 )
-_AUXILIARY = re.compile(r"\b(?:is|are|was|were) $")
+_DENIES_SUBJECT = re.compile(r"(?:\b(?:is|are|was|were) |[都并])$")
 _PAST = re.compile(
     r"\b(?:used to|previously|formerly|originally|before|at 1)\b|以前|之前|原来|原本|曾经|本来"
 )
 _PRESENT = re.compile(r"\b(?:now|currently|these days)\b|现在|目前|后来|如今")
+_ASKING = re.compile(r"^ ?(?:wh\w{1,4}|how|is|are|was|were|do|does|did|has|have|can|would) |[吗呢哪谁]|什么")
 _LEAD = r"^\W{0,3}(?:answer: )?(?:(?:most |very )?(?:likely|probably|presumably),? )?"
 _END = r"(?= ?(?:[^\w ]|$|because|since))"
 _YES = re.compile(rf"{_LEAD}(?:yes|yeah|yep|correct|true|likely|是的?|对的?|有的?|会的?|可以|能|没错){_END}")
@@ -77,16 +78,24 @@ def has_negation(text: str) -> bool:
 def affirmed(reply: str, question: str) -> str:
     """`reply` without what it denies, or gives as no longer true, unless the question asks for just that."""
     outdated = _PRESENT.search(reply) and not _PAST.search(question)
-    kept = []
+    kept: list[str] = []
     for clause in _CLAUSE_END.split(reply):
         if outdated and _PAST.search(clause) and not _PRESENT.search(clause):
             continue
         if (negation := _NEGATION.search(clause)) and not has_negation(question):
             # "York is not ..." denies its subject; "York not Leeds" does not.
             head = clause[: negation.start()]
-            clause = "" if _AUXILIARY.search(head) else head + " "
+            clause = "" if _DENIES_SUBJECT.search(head) else head + " "
+            if re.fullmatch(r"and (?!they|we|you)\w+ (?:are|were) ", head):  # The subject is a list.
+                kept.clear()
         kept.append(clause)
     return "".join(kept)
+
+
+def without_questions(reply: str) -> str:
+    """`reply` without the questions that it asks. A doubtful "York?" is still an answer."""
+    sentences = re.split(r"(?<=[!?。\n])|(?<=\. )", reply)
+    return "".join(part for part in sentences if not (part.endswith("?") and _ASKING.search(part)))
 
 
 def stated_polarity(text: str) -> bool | None:
@@ -102,6 +111,8 @@ def polarity(reply: str, question: str) -> bool | None:
         return stated
     if opening := re.match(r"(yes|no) (?:i|you|he|she|it|they|we)\b", reply):
         return opening[1] == "yes"
+    if re.match(r"(?:i|you|he|she|it|they|we) (?:did|do|does|is|are|was|were|has|have|would)[,.!]", reply):
+        return True
     first = _CLAUSE_END.split(reply)[0]
     asked = find_terms(question).words
     if first.endswith("?"):

@@ -25,7 +25,8 @@ _STOP_WORDS = frozenset(
         themselves am is are was were be been being do does did doing have has had having will would shall
         should can could may might must what which who whom whose when where why how because while also too
         very really just some any each both such much many not no yes user answer likely probably maybe
-        perhaps possibly either think said say says mentioned told according based sorry unfortunately""",
+        perhaps possibly either think said say says mentioned told according based sure well okay sorry
+        unfortunately""",
     )
 )
 _STOP_CHARACTERS = (
@@ -40,7 +41,7 @@ _SAME_WORDS = dict(
         street=st road=rd avenue=ave went=go gone=go ran=run swam=swim made=make took=take taken=take got=get
         gave=give given=give bought=buy sold=sell saw=see seen=see met=meet won=win lost=lose wrote=write
         written=write drew=draw drawn=draw sang=sing ate=eat taught=teach built=build broke=break broken=break
-        found=find felt=feel rode=ride drove=drive flew=fly paid=pay told=tell allergic=allergy""",
+        found=find felt=feel rode=ride drove=drive flew=fly paid=pay allergic=allergy""",
     )
 )
 # Each unit's spellings, what it measures, and its size.
@@ -77,25 +78,29 @@ _CLOCK = re.compile(
     re.ASCII,
 )
 _AMOUNT = re.compile(
-    r"(?P<sign>[$£€¥])?(?<![\w.])(?<![a-z\d][-/])(?P<value>(?:0|[1-9]\d{0,14})(?:\.\d{1,9})?)"
+    r"(?P<sign>[$£€¥])?(?<![\w.])(?<![a-z\d][-/])(?P<value>-?(?:0|[1-9]\d{0,14})(?:\.\d{1,9})?)"
     rf"(?:[ -]?(?P<unit>{'|'.join(map(re.escape, sorted(_UNITS, key=len, reverse=True)))})s?(?![a-z])"
     r"|(?!\w|[-./]\d|-[a-z]{1,2}\b))",
     re.ASCII,
 )
 _TOKEN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+(?:[-_./@][^\W_{HAN}]+)*")
 _PIECE = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
+_LETTER_A = re.compile(r"(?<=[a-z] )A\b(?![-.']\w)|(?<![\w.'-])[Aa](?=\.?$)")  # "Gate A" holds no article.
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         ("[\u0300-\u036f*`]", ""),
         ("[‘’]", "'"),
-        ("[‐-―]", "-"),
+        ("[‐-―−]", "-"),
         (r"[^\S\n]+", " "),
         (r"\bcan't|\bcan not\b", "cannot"),
         (r"\bwon't", "will not"),
         (r"n't\b|(?<=\bdo)nt\b", " not"),
         (r"'(?:s|m|re|ve|d|ll)\b", ""),
         (r"(?<![a-z])([ap])\.m\b\.?", r"\1m"),
+        (r"\bc\+\+", "cpp"),
+        (r"\b([cf])#", r"\1sharp"),
+        (r"\b(?:minus|negative) (?=\d)|零下", "-"),
         (r"\b(dr|mrs?|ms|st)\.", r"\1"),
     ]
 ]
@@ -150,7 +155,7 @@ def is_pair(word: str) -> bool:
 
 def normalise(text: str) -> str:
     """Lower case, with no accents, contractions or full-width forms, and with numbers as digits."""
-    text = unicodedata.normalize("NFKD", text).casefold()
+    text = _LETTER_A.sub("aa", unicodedata.normalize("NFKD", text)).casefold()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return with_digits(text.strip())

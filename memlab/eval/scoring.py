@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from memlab.eval.answer_dates import WEEKDAYS
-from memlab.eval.answer_stance import affirmed, claim, has_negation, polarity, stated_polarity
+from memlab.eval.answer_stance import (
+    affirmed,
+    claim,
+    has_negation,
+    polarity,
+    stated_polarity,
+    without_questions,
+)
 from memlab.eval.answer_terms import Amount, Terms, find_terms, is_chinese, normalise, spells, squeezed
 
 SCORING_VERSION = "1"
@@ -22,7 +29,7 @@ Outcome = Literal["correct", "wrong", "abstained"]
 _SPARE_WORDS = 14
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|old|far|often)\b|\bwhat time\b|多少|多久|多大|多长|几")
 _ASKS_DATE = re.compile(r"^when\b|\b(?:what|which) (?:date|day|month|year)\b|什么时候|哪1?[天年]|几[月号]")
-_ALTERNATIVE = re.compile(r"\bor\b(?! so\b)|或者?|还是|要么|[a-z]{3} ?/ ?[a-z]{3}")
+_ALTERNATIVE = re.compile(r"\bor\b(?! so\b)|\bany of\b|或者?|还是|要么|都有?可能|[a-z]{3} ?/ ?[a-z]{3}")
 _HEDGE = re.compile(r"\b(?:maybe|perhaps|possibly|could be|might be)\b|可能|也许")
 _LIST_BREAK = re.compile(r",(?! ?\d{4})|[、;\n/]|\b(?:or|and)\b|或者?|还是|要么|和")
 _SPEAKER = re.compile(r"(?:^|[\n.!?。\])]) ?[^\W\d]{1,20}(?: \([^()]{1,30}\))?:(?!//)")
@@ -59,12 +66,16 @@ def _is_correct(reply: str, gold: str, question: str) -> bool:
     extra = find_terms(reply).without(asked).without(expected)
     if extra.size > _SPARE_WORDS + 2 * expected.size or len(_SPEAKER.findall(reply)) > 1 + gold.count(":"):
         return False
+    if len(_HEDGE.findall(reply)) > 1:
+        return False
     if (wanted := stated_polarity(gold)) is not None:
         return polarity(reply, question) is wanted
     if not expected.all():
         return spells(reply, squeezed(gold)) if squeezed(gold) else reply == gold
     if has_negation(gold) and not has_negation(reply):
         return False
+    if "?" not in gold:
+        reply = without_questions(reply)
     if not has_negation(gold):
         reply = affirmed(reply, question)
     needed = expected.without(asked)
@@ -73,14 +84,16 @@ def _is_correct(reply: str, gold: str, question: str) -> bool:
         if _ALTERNATIVE.search(reply) or asked.all() <= find_terms(reply).all() != expected.all():
             return False
         needed = expected
-    return _covers(reply, gold, needed, question) and not _lists_guesses(reply, gold, needed, asked)
+    return _covers(reply, gold, needed, question) and not _has_rivals(reply, gold, asked)
 
 
 def _covers(reply: str, gold: str, needed: Terms, question: str) -> bool:
     """Every date, amount and identifier must be met, and most of the words."""
-    if not needed.dates and len(squeezed(gold)) > 3 and spells(reply, squeezed(gold)):
-        return True
     given = find_terms(reply)
+    # Spaces and hyphens do not matter, as in "road trip" or "BA 2490", but units and signs do.
+    run_together = given.codes and len(squeezed(gold)) > 3
+    if not needed.dates and (run_together or not needed.amounts) and spells(reply, squeezed(gold)):
+        return True
     # Among other words, "one" is as often a pronoun as a number.
     counts = bool(_ASKS_AMOUNT.search(question)) or not needed.words
     amounts = {amount for amount in needed.amounts if counts or amount != Amount(1)}
@@ -95,10 +108,11 @@ def _covers(reply: str, gold: str, needed: Terms, question: str) -> bool:
     words = needed.words - set(WEEKDAYS) if needed.dates else needed.words
     exact = len(needed.dates) + len(amounts) + len(needed.codes)
     share = (len(words & given.words) + exact) / (len(words) + exact)
-    if needed.size >= 4:
-        return share >= 0.5
+    if needed.size >= 4 and share == 0.5:
+        # Half of a long answer will do, unless something else stands in for the other half.
+        return len(given.without(find_terms(question)).words - words) < len(words - given.words)
     # Chinese names that differ in their last character still share three of five terms.
-    return share > (0.6 if any(map(is_chinese, words)) else 0.5)
+    return share > (0.6 if needed.size < 4 and any(map(is_chinese, words)) else 0.5)
 
 
 def _has_amount(given: Terms, amount: Amount) -> bool:
@@ -106,30 +120,48 @@ def _has_amount(given: Terms, amount: Amount) -> bool:
     return any(candidate.meets(amount) for candidate in [*given.amounts, *years])
 
 
-def _lists_guesses(reply: str, gold: str, needed: Terms, asked: Terms) -> bool:
-    """Whether the reply offers rivals to the right answer: one after "or", or several in a bare list."""
-    expected = find_terms(gold)
+def _has_rivals(reply: str, gold: str, asked: Terms) -> bool:
+    """Whether the reply offers other answers: as guesses, in a bare list, or in place of a listed item."""
+    expected = find_terms(gold).without(asked)
+    parts = _items(gold, asked)
+    given = find_terms(reply).without(asked)
+    is_list = len(parts) > 1 and all(part.size <= 2 for part in parts)
+    lacks_item = is_list and any(
+        2 * _shared(given, part) <= len(part.all()) - (part.size > 1) for part in parts
+    )
     for sentence in re.split(r"[.!](?= )|。", reply):
-        items = [find_terms(item).without(asked) for item in _LIST_BREAK.split(sentence)]
-        rivals = [item for item in items if item.all() and not _touches(item, expected)]
-        if not any(_touches(item, needed) for item in items):
+        items = _items(sentence, asked)
+        if not any(_shared(item, expected) for item in items):
             continue
-        unsure = _ALTERNATIVE.search(sentence) or len(_HEDGE.findall(sentence)) > 1
-        if rivals and unsure and not _ALTERNATIVE.search(gold):
+        rivals = [
+            item
+            for item in items
+            if 2 * _shared(item, expected) <= len(item.all())
+            and not any(_shared(item, part) == len(part.all()) for part in parts)
+        ]
+        bare = sum(rival.size <= 2 for rival in rivals)
+        if rivals and _ALTERNATIVE.search(sentence) and not _ALTERNATIVE.search(gold):
             return True
-        if sum(rival.size <= 2 for rival in rivals) > len(_LIST_BREAK.split(gold)):
+        # In "a necklace for love, faith and hope" the list only describes the answer.
+        listed = any(_shared(item, expected) and item.without(expected).size < 1 for item in items)
+        if (lacks_item and bare) or (listed and bare >= max(2, len(parts))):
             return True
-    dates = find_terms(reply).without(asked).dates
-    right = sum(any(period.meets(day) for day in needed.dates) for period in dates)
-    return len(dates) > 2 * right > 0
+    right = sum(any(period.meets(day) for day in expected.dates) for period in given.dates)
+    return len(given.dates) > 2 * right > 0
 
 
-def _touches(item: Terms, gold: Terms) -> bool:
-    return bool(
-        item.words & gold.words
-        or item.codes & gold.codes
-        or any(_has_amount(item, amount) for amount in gold.amounts)
-        or any(period.meets(day) for period in item.dates for day in gold.dates)
+def _items(text: str, asked: Terms) -> list[Terms]:
+    items = (find_terms(item).without(asked) for item in _LIST_BREAK.split(text))
+    return [item for item in items if item.all()]
+
+
+def _shared(given: Terms, gold: Terms) -> int:
+    """How many of the gold terms are met."""
+    return (
+        len(given.words & gold.words)
+        + len(given.codes & gold.codes)
+        + sum(_has_amount(given, amount) for amount in gold.amounts)
+        + sum(any(period.meets(day) for period in given.dates) for day in gold.dates)
     )
 
 
