@@ -27,11 +27,6 @@ class Reply:
     total_s: float
     truncated: bool
 
-    def __post_init__(self) -> None:
-        # Silence from any reader is a failure, so that it is never cached or scored as an abstention.
-        if not self.text:
-            raise ReaderError("the reader's reply was empty")
-
 
 class Reader(Protocol):
     """Decodes greedily and is safe to share between threads. Only `complete` loads weights."""
