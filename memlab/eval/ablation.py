@@ -1,0 +1,85 @@
+"""`ablate`: what each ranking signal and each tier contributes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from memlab.config import Config
+from memlab.errors import InputError
+from memlab.eval.datasets import load_dataset
+from memlab.eval.executors import open_executor
+from memlab.eval.runner import ReaderSource
+from memlab.eval.tuning.objectives import Objective
+from memlab.eval.tuning.scorer import Scorer, conversation_ids, reader_or_none
+from memlab.eval.tuning.space import WEIGHT, Setting
+from memlab.retrieval.signals import Signal
+
+# `search` never sees L1, so tiers are judged by the context.
+_DEFAULT_METRICS = {"signal": "recall@10", "tier": "evidence_recall"}
+_TIERS = {"L1 + L2 + L3": ("l1", "l2", "l3"), "L1 + L2": ("l1", "l2"), "L1": ("l1",)}
+
+
+def ablate(
+    dataset: Any = "bundled",
+    by: str | Sequence[str] = ("signal", "tier"),
+    *,
+    metric: str | None = None,
+    split: str | None = "dev",
+    sample: int | None = None,
+    seed: int = 0,
+    config: Config | str | Path = "default",
+    reader: ReaderSource = None,
+    signals: Mapping[str, Signal] | None = None,
+    workers: int | str = 1,
+    cache: bool = True,
+) -> pd.DataFrame:
+    """A row for each variant, with its paired `difference` from the whole memory and that one's 95% interval.
+
+    By "signal", one weight at a time is set to 0. By "tier", questions are asked in the last session, so that
+    L1 has something to hold.
+    """
+    kinds = [by] if isinstance(by, str) else list(by)
+    if not kinds or set(kinds) - set(_DEFAULT_METRICS):
+        raise InputError(f'an ablation is by "signal", "tier" or both, not {by!r}')
+    start, reader = Config.load(config), reader_or_none(reader)
+    objectives = {kind: Objective.of(metric or _DEFAULT_METRICS[kind], reader is not None) for kind in kinds}
+    data = load_dataset(dataset, split).sample(sample, seed)
+    if not data.questions:
+        raise InputError(f"{data.name} has no questions")
+    owners, records = conversation_ids(data.conversations), []
+    with open_executor(workers) as executor:
+        for kind, objective in objectives.items():
+            scorer, variants = (
+                Scorer(start, objective, executor, reader, signals, cache),
+                _variants(kind, start),
+            )
+            if kind == "tier":
+                scores = scorer.pipeline(data.conversations, [*variants.values()], live=True)
+            else:
+                scores = scorer.quickest(data.conversations, [*variants.values()])
+            if np.isnan(objective.value(scores[0])):
+                raise InputError(
+                    f"no question of {data.name} has a value for {objective.name}; is it labelled?"
+                )
+            for variant, own in zip(variants, scores, strict=True):
+                gain = objective.gain(scores[0], own, owners)
+                # A gain counts a fall in a cost as positive; a difference does not.
+                low, mean, high = sorted(objective.sign * end for end in (gain.low, gain.mean, gain.high))
+                records.append(
+                    (kind, variant, objective.name, gain.after, mean, low, high, gain.n, gain.unit)
+                )
+    columns = ["by", "variant", "metric", "value", "difference", "low", "high", "n", "unit"]
+    return pd.DataFrame(records, columns=columns)
+
+
+def _variants(kind: str, start: Config) -> dict[str, Setting]:
+    """The whole memory comes first."""
+    if kind == "tier":
+        return {name: {"tiers": tiers} for name, tiers in _TIERS.items()}
+    used = (
+        name for name, weight in start.weights.items() if weight and (name != "reranker" or start.reranker)
+    )
+    return {"all signals": {}} | {f"without {name}": {WEIGHT + name: 0.0} for name in used}

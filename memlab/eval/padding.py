@@ -1,0 +1,44 @@
+"""Distractor turns, to make one scope large enough for its index to matter."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from random import Random
+
+from memlab.errors import InputError
+from memlab.eval.datasets import Conversation
+from memlab.language.passages import sentences
+from memlab.records import Turn
+
+_SESSION_TURNS = 20
+_ATTEMPTS = 20
+
+
+def distractors(
+    target: Conversation, others: Iterable[Conversation], count: int, seed: int = 0
+) -> list[Turn]:
+    """`count` turns with different texts, none of them the target's. A larger count extends a smaller one.
+
+    They are the other conversations' turns and, when those run out, random pairs of their sentences. With no
+    other conversation, the sentences come from the target's turns that are no question's evidence.
+    """
+    taken, evidence = (
+        {turn.text for turn in target.turns},
+        {id for q in target.questions for id in q.evidence},
+    )
+    foreign = {turn.text: turn for one in others for turn in one.turns if turn.text not in taken}
+    chosen, random = dict(list(foreign.items())[:count]), Random(seed)
+    if len(chosen) < count:
+        sources = [*foreign.values()] or [turn for turn in target.turns if turn.id not in evidence]
+        pieces = [(turn.text[start:end], turn) for turn in sources for start, end in sentences(turn.text)]
+        for _ in range(_ATTEMPTS * count if pieces else 0):
+            (first, turn), (second, _turn) = random.choices(pieces, k=2)
+            if len(chosen) == count:
+                break
+            if (text := f"{first} {second}") not in taken:
+                chosen.setdefault(text, turn)
+    if len(chosen) < count:
+        raise InputError(f"this data set's text makes only {len(chosen):,} distractors, not {count:,}")
+    return [
+        replace(turn, id=f"distractor/{n}", session=f"distractors/{n // _SESSION_TURNS}", text=text)
+        for n, (text, turn) in enumerate(chosen.items())
+    ]

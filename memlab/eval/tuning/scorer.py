@@ -1,0 +1,131 @@
+"""Scores many settings in one pass over the conversations, each of which is a job for the executor."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from memlab.config import Config
+from memlab.errors import ReaderError
+from memlab.eval.datasets import Conversation
+from memlab.eval.executors import Executor
+from memlab.eval.rows import row_frame
+from memlab.eval.runner import Job, ReaderSource, run_job
+from memlab.eval.systems import System
+from memlab.eval.tuning.cached_signals import CachedSignals, read_signals
+from memlab.eval.tuning.memories import BenchSystem, SignalBench
+from memlab.eval.tuning.objectives import Objective, Scores
+from memlab.eval.tuning.space import Setting, other_knobs, weights_of
+from memlab.models.readers import load_reader
+from memlab.retrieval.signals import Signal
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A setting is a table of changes to `start`. Scores are in the order of the conversations' questions."""
+
+    start: Config
+    objective: Objective
+    executor: Executor
+    reader: ReaderSource = None
+    signals: Mapping[str, Signal] | None = None
+    cache: bool = True
+
+    def quickest(self, conversations: Sequence[Conversation], settings: Sequence[Setting]) -> list[Scores]:
+        """From cached signals where the objective allows it."""
+        if not self.objective.from_signals:
+            return self.pipeline(conversations, settings)
+        job = partial(_from_signals, self.start, settings, self.objective.name, self.signals, self.cache)
+        return list(np.concatenate(self._each(job, conversations), axis=1))
+
+    def pipeline(
+        self, conversations: Sequence[Conversation], settings: Sequence[Setting], live: bool = False
+    ) -> list[Scores]:
+        """Through `recall`, `search` and the reader, as `compare` runs them."""
+        configs = [self.start.replace(setting) for setting in settings]
+        reader = None if self.objective.from_signals else self.reader
+        job = partial(_through_pipeline, configs, reader, self.signals, self.cache, live)
+        scores = []
+        for parts in zip(*self._each(job, conversations), strict=True):
+            rows = row_frame(row | {"system": "", "dataset": ""} for part in parts for row in part)
+            # Leaving them out would compare settings on different questions.
+            if len(reasons := rows["reason"][rows["status"] == "failed"]):
+                raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
+            scores.append(self.objective.scores(rows))
+        return scores
+
+    def _each(self, job: Callable[[Conversation], Any], conversations: Sequence[Conversation]) -> list[Any]:
+        results = self.executor.map(job, conversations)
+        return list(tqdm(results, "scoring", len(conversations), leave=False, unit="conversation", delay=5))
+
+
+def reader_or_none(reader: ReaderSource) -> ReaderSource:
+    return None if str(reader).lower() == "none" else reader
+
+
+def conversation_ids(conversations: Sequence[Conversation]) -> np.ndarray:
+    """Each question's conversation."""
+    return np.array([one.id for one in conversations for _ in one.questions])
+
+
+def questions_in(conversations: Sequence[Conversation], mask: np.ndarray) -> tuple[Conversation, ...]:
+    """The conversations with only the questions that `mask` marks."""
+    flags = iter(mask)
+    return tuple(
+        replace(one, questions=kept)
+        for one in conversations
+        if (kept := tuple(compress(one.questions, list(islice(flags, len(one.questions))))))
+    )
+
+
+def _from_signals(
+    start: Config,
+    settings: Sequence[Setting],
+    metric: str,
+    signals: Mapping[str, Signal] | None,
+    cache: bool,
+    conversation: Conversation,
+) -> np.ndarray:
+    scores = np.full((len(settings), len(conversation.questions)), np.nan)
+    if not any(question.evidence for question in conversation.questions):
+        return scores
+    alike = defaultdict(list)
+    for row, setting in enumerate(settings):
+        alike[frozenset(other_knobs(setting, start).items())].append(row)
+    with ExitStack() as cleanup:
+        bench = SignalBench(conversation, None, cache, cleanup, signals=signals)
+        for knobs, rows in alike.items():
+            config = start.replace(dict(knobs))
+            cached = CachedSignals([conversation], config, read_signals(bench, config))
+            for row in rows:
+                scores[row] = cached.scores(weights_of(settings[row], cached.names), metric)
+    return scores
+
+
+def _through_pipeline(
+    configs: Sequence[Config],
+    reader: ReaderSource,
+    signals: Mapping[str, Signal] | None,
+    cache: bool,
+    live: bool,
+    conversation: Conversation,
+) -> list[list[dict[str, Any]]]:
+    with ExitStack() as cleanup:
+        systems = [System("tiered", "tiered", config) for config in configs]
+        if signals or live:
+            # This reader only counts tokens, so its weights are never loaded.
+            counter = (
+                cleanup.enter_context(closing(load_reader(reader)))
+                if isinstance(reader, str | Path)
+                else reader
+            )
+            bench = SignalBench(conversation, counter, cache, cleanup, signals=signals)
+            systems = [System("tiered", "custom", one, BenchSystem(bench, one, live)) for one in configs]
+        return [result["rows"] for result in run_job(Job(conversation, systems, reader, None, None, cache))]

@@ -1,0 +1,129 @@
+"""The knobs that a search may change, and the values that each may take."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from memlab.config import Config
+from memlab.errors import InputError
+
+Setting = dict[str, Any]
+WEIGHT = "weights."
+_GRID_STEPS = 5
+_GRID_WEIGHTS = 3
+_LARGEST_GRID = 100_000
+_LOG_RATIO = 20
+
+
+@dataclass(frozen=True)
+class Choices:
+    values: tuple[Any, ...]
+
+    def at(self, share: float) -> Any:
+        return self.values[int(share * len(self.values))]
+
+    def features(self, value: Any) -> list[float]:
+        return [value] if isinstance(value, Real) else [value == choice for choice in self.values]  # type: ignore[list-item]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Whole numbers if its ends are. One that spans orders of magnitude is sampled on a log scale."""
+
+    low: float
+    high: float
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return tuple(dict.fromkeys(map(self.at, np.linspace(0, 1, _GRID_STEPS).tolist())))
+
+    def at(self, share: float) -> float:
+        if 0 < _LOG_RATIO * self.low <= self.high:
+            value = self.low * (self.high / self.low) ** share
+        else:
+            value = self.low + share * (self.high - self.low)
+        return min(
+            self.high, max(self.low, round(value) if isinstance(self.low, int) else float(f"{value:.4g}"))
+        )
+
+    def features(self, value: float) -> list[float]:
+        return [value]
+
+
+Space = dict[str, Choices | Range]
+
+
+def parse_space(space: Mapping[str, Any], start: Config) -> Space:
+    """A pair of numbers in a tuple is a range; a list is the choices; any other value is the only choice."""
+    if not isinstance(space, Mapping) or not space:
+        raise InputError(
+            "a space maps knobs to their values, as in {'nprobe': [8, 32], 'weights.dense': (0, 4)}"
+        )
+    parsed: Space = {}
+    for knob, given in _flattened(space):
+        listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+        values = [start.replace({knob: value}).knobs()[knob] for value in listed]
+        if not values:
+            raise InputError(f"the space gives {knob} no values")
+        is_range = isinstance(given, tuple) and len(values) == 2 and type(values[0]) in (int, float)
+        parsed[knob] = Range(*sorted(values)) if is_range else Choices(tuple(dict.fromkeys(values)))
+    return parsed
+
+
+def _flattened(space: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for knob, given in space.items():
+        if isinstance(given, Mapping):
+            yield from ((f"{knob}.{name}", values) for name, values in given.items())
+        else:
+            yield knob, given
+
+
+def weight_space(start: Config, custom: Collection[str], method: str) -> Space:
+    """Each weight in use from 0 to twice its value. A grid has room for the largest few only."""
+    sizes = {name: weight for name, weight in start.weights.items() if weight}
+    sizes |= {name: max(map(abs, sizes.values()), default=1.0) for name in custom if name not in sizes}
+    names = sorted(sizes, key=lambda name: (name not in custom, -abs(sizes[name])))
+    kept = names[:_GRID_WEIGHTS] if method == "grid" else names
+    return {WEIGHT + name: Range(*sorted((0.0, 2 * sizes[name]))) for name in kept}
+
+
+def grid(space: Space, most: int | None, random: np.random.Generator) -> list[Setting]:
+    """Every combination, or a sample of `most` of them."""
+    axes = {knob: axis.values for knob, axis in space.items()}
+    size = math.prod(map(len, axes.values()))
+    if most is not None and most < size:
+        return sample({knob: Choices(values) for knob, values in axes.items()}, most, random)
+    if size > _LARGEST_GRID:
+        raise InputError(f"this grid has {size:,} settings; set trials, or use the random or learned method")
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def sample(space: Space, count: int, random: np.random.Generator) -> list[Setting]:
+    """`count` different settings, or fewer if the space has not that many."""
+    found: dict[tuple[Any, ...], None] = {}
+    for _ in range(20 * count):
+        shares = random.random(len(space)).tolist()
+        found[tuple(axis.at(share) for axis, share in zip(space.values(), shares, strict=True))] = None
+        if len(found) == count:
+            break
+    return [dict(zip(space, values, strict=True)) for values in found]
+
+
+def features(space: Space, setting: Setting) -> list[float]:
+    return [number for knob, axis in space.items() for number in axis.features(setting[knob])]
+
+
+def weights_of(setting: Setting, signals: Iterable[str]) -> dict[str, float]:
+    return {name: setting[WEIGHT + name] for name in signals if WEIGHT + name in setting}
+
+
+def other_knobs(setting: Setting, start: Config) -> Setting:
+    """What `setting` changes in `start` besides weights, which is what cached signals depend on."""
+    knobs = {knob: value for knob, value in setting.items() if not knob.startswith(WEIGHT)}
+    current = start.knobs() if knobs else {}
+    return {knob: value for knob, value in knobs.items() if value != current[knob]}
