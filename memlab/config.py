@@ -119,8 +119,8 @@ class Config:
         low=1)
 
     tiers: tuple[str, ...] = _knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
-    dense_candidates: int = _knob("query", 20, "Passages proposed by vector search; 0 turns the route off.")
-    keyword_candidates: int = _knob("query", 20, "Passages proposed by BM25.")
+    dense_candidates: int = _knob("query", 30, "Passages proposed by vector search; 0 turns the route off.")
+    keyword_candidates: int = _knob("query", 30, "Passages proposed by BM25.")
     date_candidates: int = _knob("query", 20, "Passages proposed from the dates that the question names.")
     recent_candidates: int = _knob("query", 0, "Latest passages proposed.")
     neighbours: int = _knob("query", 2, "Turns either side of a candidate that join it and lend it their scores.",
@@ -133,7 +133,6 @@ class Config:
     date_slack_days: float = _knob("query", 4.0, "Days outside a named date at which its signal falls to 1/e.",
         low=0.01)
     freshness_days: float = _knob("query", 30.0, "Time constant (not half-life) of freshness, in days.", low=0.01)
-    feedback_hits: int = _knob("query", 3, "Best first-pass passages that the second hop starts from.", low=1)
     weights: Mapping[str, float] = _knob("query", _DEFAULT["weights"],
         "The weight of each signal; a score is their weighted sum.")
     reranker: str = _knob("query", "", "A cross-encoder, by hub name or folder, for the `reranker` signal.")

@@ -25,12 +25,6 @@ _ASKS_PRESENT = re.compile(
     r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b|现在|目前|最新|如今",
     re.IGNORECASE,
 )
-OTHER_PERSON = re.compile(
-    r"\b(?:sister|brother|mother|father|mum|mom|dad|friend|colleague|coworker|neighbou?r|cousin|aunt|uncle|boss"
-    r"|wife|husband|partner|son|daughter|roommate|flatmate|niece|nephew|grand(?:ma|pa|mother|father))s?\b"
-    r"|姐|妹|哥|弟|妈|爸|朋友|同事|邻居|室友|老板|老婆|老公|儿子|女儿",
-    re.IGNORECASE,
-)
 
 # People ask for "that function" where the turn only shows `load_rows()`, so such a turn is indexed by its kind.
 _KINDS = [

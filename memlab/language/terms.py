@@ -1,6 +1,7 @@
 """Search terms: stemmed words for spaced scripts; characters and character pairs for Chinese."""
 
 import re
+import string
 import unicodedata
 from functools import lru_cache
 
@@ -15,6 +16,8 @@ _PIECE = re.compile(
 _JOINER = re.compile("[-_./:@'’]")
 _CAMEL_HUMP = re.compile("(?<=[a-z]{2})(?=[A-Z][a-z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_WORD_CHARACTERS = frozenset(string.ascii_letters + string.digits)
+_LONGEST_WORD = 30
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can
@@ -62,6 +65,16 @@ def _word_terms(word: str) -> tuple[str, ...]:
     stems = stemmer.stemWords([_BASE_FORMS.get(part, part) for part in parts if part not in STOP_WORDS])
     is_identifier = len(parts) > 1 and "'" not in word and "’" not in word
     return (*stems, word.casefold()) if is_identifier else tuple(stems)
+
+
+def whole_word(text: str, start: int, stop: int) -> str:
+    """The word that a tokenizer's piece belongs to."""
+    floor, ceiling = max(0, start - _LONGEST_WORD), min(len(text), stop + _LONGEST_WORD)
+    while start > floor and text[start - 1] in _WORD_CHARACTERS and text[start] in _WORD_CHARACTERS:
+        start -= 1
+    while stop < ceiling and text[stop] in _WORD_CHARACTERS:
+        stop += 1
+    return text[start:stop]
 
 
 def count_chinese(text: str) -> int:

@@ -6,7 +6,8 @@ import faiss
 import numpy as np
 
 from memlab.config import Config
-from memlab.language.terms import terms
+from memlab.language.dates import asks_about_past
+from memlab.language.terms import terms, whole_word
 from memlab.models.embedders import Embedding
 from memlab.records import Fact, Turn
 from memlab.retrieval.query import Query
@@ -104,7 +105,7 @@ class Candidates:
         replaced = (
             fact for turn in self.episodic.passages["turn"][pool].tolist() for fact in self._stated_in(turn)
         )
-        return np.array([p for fact in replaced if (p := self.replacement(fact)) is not None], np.intp)
+        return np.array([p for fact in replaced if (p := self._replacement(fact)) is not None], np.intp)
 
     def _stated_in(self, turn: int) -> list[Fact]:
         semantic = self.scope.semantic
@@ -114,7 +115,7 @@ class Candidates:
     def _uses_l3(self) -> bool:
         return "l3" in self.config.tiers
 
-    def replacement(self, fact: Fact) -> int | None:
+    def _replacement(self, fact: Fact) -> int | None:
         """The passage that states the current fact on the matter of a superseded one."""
         current = self.scope.semantic.current(fact, self.config) if fact.status == "superseded" else None
         if current is None:
@@ -125,8 +126,14 @@ class Candidates:
             0, int(np.searchsorted(self.episodic.passages["start"][span], offset, "right")) - 1
         )
 
-    def column(self, passage: int) -> int:
-        return int(self._columns[passage])
+    @cached_property
+    def updates(self) -> list[tuple[int, int]]:
+        """Pairs of candidates: a superseded fact's, and its replacement's. None if the past is asked about."""
+        stale = ((column, self._replacement(fact)) for column, facts in self.facts.items() for fact in facts)
+        pairs = [(column, int(self._columns[passage])) for column, passage in stale if passage is not None]
+        if pairs and (self.query.dates or asks_about_past(self.query.text)):
+            return []
+        return [(old, new) for old, new in pairs if new != old and new < len(self)]
 
     def turn(self, column: int) -> Turn:
         return self.episodic.turns[self.rows["turn"][column]]
@@ -174,10 +181,14 @@ class Candidates:
         """How far to trust the embedder with this question: an English one cannot read most Chinese."""
         return self.embedding.legible**2
 
+    def if_legible(self, embedded: np.ndarray, lexical: np.ndarray) -> np.ndarray:
+        """Where the embedder cannot read the question, keywords take over its weight."""
+        return self.legible * embedded + (1 - self.legible) * lexical
+
     @cached_property
     def dense(self) -> np.ndarray:
         typical = float(self.episodic.vector_sum @ self.embedding.vector) / (len(self.episodic.passages) + 1)
-        return self.legible * relative(self.cosine, typical)
+        return self.if_legible(relative(self.cosine, typical), self.keyword)
 
     @cached_property
     def keyword(self) -> np.ndarray:
@@ -196,7 +207,7 @@ class Candidates:
     @cached_property
     def token_weights(self) -> np.ndarray:
         """Each token of the question weighs what the rarest term of its word does."""
-        words = (terms(self.query.topic[start:stop]) for start, stop in self.embedding.spans)
+        words = (terms(whole_word(self.query.topic, *span)) for span in self.embedding.spans)
         idf = np.array([max(map(self.episodic.keywords.idf, word), default=_TINY) for word in words])
         return idf / idf.sum()
 
@@ -221,9 +232,20 @@ class Candidates:
 
     @cached_property
     def tokens(self) -> np.ndarray:
-        return self.legible * relative(self.token_match, self.token_match.min())
+        return self.if_legible(relative(self.token_match, self.token_match.min()), self.keyword)
 
     @cached_property
     def match(self) -> np.ndarray:
         """How well a passage itself matches, by all three measures. It is what passages lend each other."""
         return relative(self.dense + self.keyword + self.tokens)
+
+    def _best_around(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum.reduce([values, *(self.shifted(values, steps) for steps in (-2, -1, 1))])
+
+    @cached_property
+    def window_terms(self) -> np.ndarray:
+        return self.term_weights @ self._best_around(self.has_term)
+
+    @cached_property
+    def window_similarity(self) -> np.ndarray:
+        return self._best_around(self.token_similarity)

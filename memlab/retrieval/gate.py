@@ -5,29 +5,84 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from memlab.config import Config
 from memlab.language import cues
-from memlab.retrieval.candidates import Candidates
+from memlab.language.passages import sentences
+from memlab.language.terms import is_chinese, terms
+from memlab.retrieval.candidates import Candidates, top
 from memlab.retrieval.ranking import Ranking
 
-_SHARPNESS = 10  # Of the softmax that says which candidates the question is really about.
+# The gate was calibrated under the default weights, so it keeps them whatever ranks the turns. It leaves out
+# who spoke, which is what it has to find out.
+_RELEVANCE = Config().replace(weights={"speaker": 0}).weights
+_CLOSELY_READ = 8  # Candidates whose matching sentences are read for whom they are about.
+_SPEAKS_OF_SELF = 0.75  # The chance that a sentence with no pronoun is about its speaker.
+_LEAST_SHARE = 0.02
 
 
-def support(gate_cues: dict[str, float], weights: Mapping[str, float]) -> float:
+def support(gate_cues: Mapping[str, float], weights: Mapping[str, float]) -> float:
     logit = sum(weights.get(name, 0.0) * value for name, value in gate_cues.items())
     return (1 + math.tanh(logit / 2)) / 2
 
 
 def read_cues(ranking: Ranking) -> dict[str, float]:
+    """The cues, each on a scale of about 1; none if memory holds nothing but the question itself."""
     c = ranking.candidates
-    if not (usable := np.array([c.turn(column).text != c.query.text for column in range(len(c))])).any():
+    relevance = ranking.under(_RELEVANCE)
+    usable = np.array([c.episodic.turns[turn].text != c.query.text for turn in c.rows["turn"].tolist()])
+    if not usable.any():
         return {}
-    best = int(np.where(usable, ranking.scores, -np.inf).argmax())
-    legible = c.legible
-    return {
-        "bias": 1.0,
-        "illegible": 1 - legible,
-        "similarity": legible * float(c.cosine[usable].max()),
-        "tokens": legible * float(c.token_match[usable].max()),
-        "terms": float((c.term_weights @ c.has_term)[usable].max()),
-        "illegible_terms": (1 - legible) * float((c.term_weights @ c.has_term)[usable].max()),
+    relevance[~usable] = relevance.min() - 1
+    best, illegible = relevance.argmax(), 1 - c.legible
+    in_chinese = c.episodic.chinese_turns / len(c.episodic.turns)
+    found = {
+        "bias": 1,
+        "similarity": c.legible * c.cosine[usable].max(),
+        "best_similarity": c.legible * c.cosine[best],
+        "best_tokens": c.legible * c.token_weights @ c.token_similarity[:, best],
+        "window_tokens": c.legible * c.token_weights @ c.window_similarity[:, best],
+        "margin": (relevance[best] - np.median(relevance)) / 10,
+        "size": math.log(len(c.episodic.passages)) / 10,  # The best of many matches well by luck.
+        "illegible": illegible,
+        "illegible_bm25": illegible * math.log1p(c.matches.scores[c.passages[usable]].max()),
+        "illegible_terms": illegible * (c.term_weights @ c.has_term)[usable].max(),
+        # A poor match says little where the question and the memory are in different languages.
+        "other_language": abs(is_chinese(c.query.text) - in_chinese) ** 2,
+        "unknown_entity": any(_is_unknown(c, name) for name in c.query.entities),
+        "on_date": ranking.under({"said_near": 1})[best],
+        "vague": cues.points_back(c.query.text),
+        "names_speaker": bool(c.query.people),
+        **_attribution(c, relevance, named=ranking.under({"speaker": 1}) > 0),
     }
+    return {name: float(value) for name, value in found.items()}
+
+
+def _is_unknown(c: Candidates, entity: str) -> bool:
+    is_speaker = any(entity == name.casefold() for name in c.query.people)
+    return not is_speaker and not all(map(c.episodic.keywords.frequency, terms(entity)))
+
+
+def _attribution(c: Candidates, relevance: np.ndarray, named: np.ndarray) -> dict[str, float]:
+    """Whether the best matches are said by, and about, the person whom the question names; 0 at best."""
+    if not c.query.people:
+        return {"said_by": 0, "said_about": 0}
+    personal, asks = c.rows["personal"].copy(), c.rows["asks"].copy()
+    weight_of = dict(zip(c.terms, c.term_weights, strict=True))
+    for column in top(relevance, _CLOSELY_READ):
+        text = c.text(column)
+        parts = [text[start:stop] for start, stop in sentences(text)]
+        weights = [sum(weight_of.get(term, 0) for term in set(terms(part))) for part in parts]
+        if any(weights):
+            personal[column] = np.average([cues.self_reference(part) for part in parts], weights=weights)
+            asks[column] = np.average([cues.question_share(part) for part in parts], weights=weights)
+    of_self = np.clip(_SPEAKS_OF_SELF + personal - asks / 2, 0, 1)
+    telling = 2 * (relevance + 3 * personal - 2 * asks)
+    return {
+        "said_by": _log_share(telling, named),
+        "said_about": _log_share(relevance, np.where(named, of_self, 1 - of_self)),
+    }
+
+
+def _log_share(logits: np.ndarray, part: np.ndarray) -> float:
+    odds = np.exp(logits - logits.max())
+    return math.log(odds @ part / odds.sum() + _LEAST_SHARE) / -math.log(_LEAST_SHARE)

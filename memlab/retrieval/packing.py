@@ -1,10 +1,10 @@
 """Fills a token budget from the three tiers, and never exceeds it."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from memlab.config import Config
-from memlab.language.dates import asks_about_past
 from memlab.language.terms import terms
 from memlab.records import Hit, Turn
 from memlab.retrieval.context import Context, join_blocks
@@ -153,13 +153,13 @@ def _add_turns(page: _Page, ranking: Ranking) -> list[tuple[Hit, str]]:
 def _current_first(ranking: Ranking) -> list[int]:
     """The ranking, with what replaced a superseded fact moved ahead of it, so that a stale one is never alone."""
     c = ranking.candidates
-    about_past = bool(c.query.dates) or asks_about_past(c.query.text)
+    replacements = defaultdict(list)
+    for stale, current in c.updates:
+        replacements[stale].append(current)
     by_turn: dict[int, int] = {}
     for column in ranking.best_passages():
-        replacements = () if about_past else map(c.replacement, c.facts.get(column, ()))
-        for ahead in (*(c.column(passage) for passage in replacements if passage is not None), column):
-            if ahead < len(c):
-                by_turn.setdefault(c.rows["turn"][ahead], ahead)
+        for ahead in (*replacements[column], column):
+            by_turn.setdefault(c.rows["turn"][ahead], ahead)
     return list(by_turn.values())
 
 

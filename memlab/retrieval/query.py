@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from memlab.config import Config
+from memlab.language import cues
 from memlab.language.dates import DateMention, find_dates
 from memlab.language.entities import find_entities
 from memlab.language.terms import HAN
@@ -22,6 +23,8 @@ class Query:
     people: list[str]
     dates: list[DateMention]
     entities: list[str]
+    asks_assistant: bool
+    asks_user: bool
 
 
 def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) -> Query:
@@ -32,7 +35,9 @@ def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) ->
             if turns >= config.main_speaker_share * len(episodic.turns):
                 topic = _name_pattern(speaker).sub(_first_person, topic)
     entities = list(dict.fromkeys(entity.casefold() for entity in find_entities(topic)))
-    return Query(text, topic, now, [speaker for _, speaker in sorted(named)], find_dates(text, now), entities)
+    people, asks_assistant = [speaker for _, speaker in sorted(named)], cues.asks_assistant(text)
+    asks_user = cues.asks_self(text) and not asks_assistant
+    return Query(text, topic, now, people, find_dates(text, now), entities, asks_assistant, asks_user)
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from memlab.config import Config
 from memlab.models.rerankers import load_reranker
 from memlab.records import Hit
 from memlab.retrieval.candidates import Candidates, top
-from memlab.retrieval.signals import Signal
+from memlab.retrieval.signals import SIGNALS, Signal
 
 _LEAD_IN_CHARACTERS = 120
 
@@ -38,14 +38,18 @@ class Ranking:
         self, candidates: Candidates, signals: Mapping[str, Signal], weights: Mapping[str, float]
     ) -> None:
         self.candidates = candidates
+        signals = SIGNALS | dict(signals)
         self.names = _names(signals, candidates.config)
         self.values = np.zeros((len(self.names), len(candidates)))
         for row, function in enumerate(signals.values()):
             self.values[row] = function(candidates)
-        weighting = np.array([weights.get(name, 0.0) for name in self.names])
         if candidates.config.reranker:
-            self.values[-1] = _rerank(candidates, weighting @ self.values)
-        self.scores = weighting @ self.values
+            self.values[-1] = _rerank(candidates, self.under(weights))
+        self.scores = self.under(weights)
+
+    def under(self, weights: Mapping[str, float]) -> np.ndarray:
+        """The candidates' scores under any weights."""
+        return np.array([weights.get(name, 0.0) for name in self.names]) @ self.values
 
     def best_passages(self) -> Iterator[int]:
         """Each turn's best candidate, from the highest score down. Of equals, the later comes first."""

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from memlab.language import cues
-from memlab.language.dates import asks_about_past, asks_when
-from memlab.retrieval.candidates import Candidates, relative, top
+from memlab.language.dates import asks_when
+from memlab.retrieval.candidates import Candidates, relative
 from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable
 
 Signal = Callable[[Candidates], np.ndarray | float]
@@ -36,21 +36,17 @@ def tokens(c: Candidates) -> np.ndarray:
     return c.tokens
 
 
-def _best_around(c: Candidates, values: np.ndarray) -> np.ndarray:
-    return np.max([values, *(c.shifted(values, steps) for steps in (-2, -1, 1))], axis=0)
-
-
 @signal
 def window_terms(c: Candidates) -> np.ndarray:
     """The share of the question's terms found in the passage or the turns around it."""
-    return relative(c.term_weights @ _best_around(c, c.has_term))
+    return relative(c.window_terms)
 
 
 @signal
 def window_tokens(c: Candidates) -> np.ndarray:
     """Token matching over the passage and the turns around it."""
-    matched = c.token_weights @ _best_around(c, c.token_similarity)
-    return c.legible * relative(matched, matched.min())
+    matched = c.token_weights @ c.window_similarity
+    return c.if_legible(relative(matched, matched.min()), window_terms(c))
 
 
 @signal
@@ -92,24 +88,15 @@ def session(c: Candidates) -> np.ndarray:
 
 
 @signal
-def session_terms(c: Candidates) -> np.ndarray:
-    """The share of the question's terms found anywhere in the same session."""
-    found = np.zeros((len(c.terms), len(c.episodic.sessions)), bool)
-    found[c.matches.term, c.episodic.passages["session"][c.matches.passage]] = True
-    return relative(c.term_weights @ found[:, c.rows["session"]])
+def session_focus(c: Candidates) -> np.ndarray:
+    """How many strong matches the same session holds."""
+    return relative(np.sqrt(np.bincount(c.rows["session"], c.match**4)[c.rows["session"]]))
 
 
 @signal
 def summary(c: Candidates) -> np.ndarray:
     """Whether the episode's summary quotes the passage."""
     return c.rows["quoted"]
-
-
-@signal
-def second_hop(c: Candidates) -> np.ndarray:
-    """Similarity to the best first-pass matches."""
-    likeness = c.vectors @ c.vectors[top(c.match, c.config.feedback_hits)].mean(axis=0)
-    return c.legible * relative(likeness, likeness.min())
 
 
 @signal
@@ -120,14 +107,14 @@ def speaker(c: Candidates) -> np.ndarray:
 
 @signal
 def user_role(c: Candidates) -> np.ndarray | float:
-    """Whether the user said it, unless the question asks what the assistant said."""
-    return 0.0 if cues.asks_assistant(c.query.text) else c.rows["is_user"]
+    """Whether the user said it, when the question is about the user and not about what the assistant said."""
+    return c.rows["is_user"] if c.query.asks_user else 0.0
 
 
 @signal
 def assistant_role(c: Candidates) -> np.ndarray | float:
     """Whether the assistant said it, when the question asks what the assistant said."""
-    return 1 - c.rows["is_user"] if cues.asks_assistant(c.query.text) else 0.0
+    return 1 - c.rows["is_user"] if c.query.asks_assistant else 0.0
 
 
 def _closeness(c: Candidates, first: np.ndarray, last: np.ndarray) -> np.ndarray:
@@ -144,7 +131,7 @@ def said_near(c: Candidates) -> np.ndarray | float:
 def said_on(c: Candidates) -> np.ndarray | float:
     """Whether it was said on the very day that the question names."""
     days = [date.first.toordinal() for date in c.query.dates if date.first == date.last]
-    return np.isin(c.rows["day"], days) if days else 0.0
+    return (c.rows["day"][:, None] == days).any(axis=1) if days else 0.0
 
 
 @signal
@@ -154,15 +141,9 @@ def happened_near(c: Candidates) -> np.ndarray | float:
 
 
 @signal
-def dated(c: Candidates) -> np.ndarray:
-    """Whether it names a date, as reports of events do."""
-    return c.rows["first_day"] > 0
-
-
-@signal
 def answers_when(c: Candidates) -> np.ndarray | float:
     """Whether it names a date, when the question asks for one."""
-    return dated(c) if asks_when(c.query.text) else 0.0
+    return c.rows["first_day"] > 0 if asks_when(c.query.text) else 0.0
 
 
 @signal
@@ -188,8 +169,11 @@ def anchor(c: Candidates) -> np.ndarray | float:
 @signal
 def entity(c: Candidates) -> np.ndarray | float:
     """The share of the question's entities that the turn names."""
-    named = [np.isin(c.rows["turn"], c.episodic.mentions.get(name, ())) for name in c.query.entities]
-    return np.mean(named, axis=0) if named else 0.0
+    if not (asked := set(c.query.entities)):
+        return 0.0
+    return np.array([len(asked.intersection(c.episodic.entities[n])) for n in c.rows["turn"].tolist()]) / len(
+        asked
+    )
 
 
 @signal
@@ -207,12 +191,10 @@ def fact(c: Candidates) -> np.ndarray:
 @signal
 def update(c: Candidates) -> np.ndarray:
     """The match of a superseded fact, passed to the turn that replaced it, unless the past is asked about."""
-    values = np.zeros(len(c) + 1)
-    for column, facts in c.facts.items():
-        for passage in map(c.replacement, facts):
-            if passage is not None and not (c.query.dates or asks_about_past(c.query.text)):
-                values[c.column(passage)] = max(values[c.column(passage)], c.match[column] ** 2)
-    return values[:-1]
+    values = np.zeros(len(c))
+    for stale, current in c.updates:
+        values[current] = max(values[current], c.match[stale] ** 2)
+    return values
 
 
 @signal
@@ -228,9 +210,15 @@ def personal(c: Candidates) -> np.ndarray:
 
 
 @signal
-def substance(c: Candidates) -> np.ndarray:
-    """Length, levelling off early: small talk is short, but the longest turns are not the most useful."""
-    return c.rows["length"] / (c.rows["length"] + 10)
+def brevity(c: Candidates) -> np.ndarray:
+    """Less for a turn of many passages, each of which is another chance to match by luck."""
+    return c.rows["parts"] ** -0.5
+
+
+@signal
+def lead(c: Candidates) -> np.ndarray:
+    """Whether the passage begins its turn."""
+    return c.rows["start"] == 0
 
 
 @signal

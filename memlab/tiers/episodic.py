@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from memlab.language.terms import is_chinese
 from memlab.records import Episode, Turn
 from memlab.storage.keyword_index import KeywordIndex
 from memlab.storage.store import Entry
@@ -19,7 +20,7 @@ PASSAGE = np.dtype(
     [(name, np.int64) for name in ("turn", "start", "stop", "session", "who", "day", "first_day", "last_day")]
     + [("first_code", np.int64), ("code_count", np.int64), ("before", np.int64), ("after", np.int64)]
     + [(name, np.float64) for name in ("at", "used_at", "uses", "asks", "personal", "length", "novelty")]
-    + [("is_user", np.float64), ("quoted", np.float64)]
+    + [("is_user", np.float64), ("quoted", np.float64), ("parts", np.float64)]
 )
 
 
@@ -49,6 +50,8 @@ class Episodic:
         self.sessions: dict[str, list[int]] = {}  # Each session's turns, in order of time.
         self.people: dict[str, int] = {}
         self.turns_by: Counter[str] = Counter()  # Named speakers only.
+        self.chinese_turns = 0
+        self.entities: list[tuple[str, ...]] = []
         self.mentions: defaultdict[str, list[int]] = defaultdict(list)
         self.episodes: list[Episode] = []
         self.episode_of: dict[str, Episode] = {}
@@ -94,7 +97,7 @@ class Episodic:
                         *(number, p.start, p.stop, session, who, day, p.first_day, p.last_day),
                         *(first_code, code_count, NO_PASSAGE, NO_PASSAGE),
                         *(at, at, 0, p.asks, p.personal, len(terms), self.keywords.add(terms)),
-                        *(turn.role == "user", 0),
+                        *(turn.role == "user", 0, len(entry.passages)),
                     )
                 )
                 first_code += code_count
@@ -103,7 +106,9 @@ class Episodic:
             self._first_passage.append(self._first_passage[-1] + len(entry.passages))
             if turn.speaker:
                 self.turns_by[turn.speaker] += 1
-            for entity in dict.fromkeys(entity.casefold() for entity in entry.entities):
+            self.entities.append(tuple(dict.fromkeys(entity.casefold() for entity in entry.entities)))
+            self.chinese_turns += is_chinese(turn.text)
+            for entity in self.entities[-1]:
                 self.mentions[entity].append(number)
         self._passages.extend(np.array(rows, PASSAGE))
         self._vectors.extend(vectors.astype(np.float32))

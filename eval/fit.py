@@ -1,0 +1,210 @@
+"""Refit the shipped weights and gates on the dev splits: `python eval/fit.py [PRESET ...]`.
+
+Writes memlab/presets/fitted.toml, and results/fit-PRESET.csv with each set's recall when it is left out.
+"""
+
+import random
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tomli_w
+from sklearn.linear_model import LogisticRegression
+from tqdm import tqdm
+
+from memlab import Config, Memory, load_dataset
+from memlab.config import PRESET_FOLDER, read_toml
+from memlab.eval.datasets import Conversation, Question
+from memlab.eval.fitting import Labelled, SignalCache, fit_weights
+from memlab.language.passages import sentences
+from memlab.language.terms import terms
+from memlab.models.embedders import load_embedder
+from memlab.models.embedding_cache import CachedEmbedder
+
+SETS = ("locomo", "longmemeval", "lifebench", "bundled")
+FITTED = PRESET_FOLDER / "fitted.toml"
+RESULTS = Path(__file__).parent.parent / "results"
+
+# Formulas of the source designs, which only their presets use.
+UNFITTED = ("similarity", "decayed", "use")
+# What a signal is worth where the dev sets hold too few cases to say.
+PRIOR = {
+    "dense": 1.5,
+    "keyword": 1.5,
+    "tokens": 2,
+    "reply": 1,
+    "speaker": 1,
+    "user_role": 1,
+    "assistant_role": 1,
+}
+PRIOR |= {"said_near": 1.5, "said_on": 1, "happened_near": 1, "anchor": 1, "update": 2, "reranker": 2}
+STRENGTH = 0.001
+# Every signal keeps the sign that its reason gives it. The floors and ceilings keep what a passage says ahead
+# of who said it and where, which is what differs most between kinds of chat.
+BOUNDS = defaultdict(lambda: (0, None), question=(None, 0), dense=(1, None), keyword=(1, None))
+BOUNDS |= {"user_role": (0, 2.5), "brevity": (0, 1.5), "anchor": (1, None), "happened_near": (0.5, None)}
+
+MOST_WITHHELD = 0.04  # Of any set's answerable questions: under the promised 5%, with room for unseen data.
+OFF_TOPIC = {
+    "en": [
+        "What is the capital of Australia?",
+        "How do I reverse a linked list in Haskell?",
+        "Write a limerick about a walrus.",
+        "What is my blood type?",
+        "Explain photosynthesis.",
+        "How many moons does Jupiter have?",
+        "What is the boiling point of nitrogen?",
+        "Which submarine did I serve on?",
+    ],
+    "zh": [
+        "光合作用的原理是什么？",
+        "我的护照号码是多少？",
+        "唐朝是哪一年建立的？",
+        "木星有几颗卫星？",
+        "写一首关于海象的诗。",
+    ],
+}
+
+
+def open_memory(config: Config) -> Memory:
+    return Memory(config=config, embedder=CachedEmbedder(load_embedder(config)))
+
+
+def conversations(task: str) -> Iterator[tuple[str, Conversation]]:
+    for name in SETS:
+        for conversation in tqdm(load_dataset(name, "dev").conversations, f"{task}: {name}", disable=None):
+            yield name, conversation
+
+
+def lookups(conversation: Conversation) -> Iterator[Question]:
+    """Searches for a few words of a random turn, so that the weights also serve plain search of any role."""
+    chance = random.Random(conversation.id)
+    for turn in chance.sample(conversation.turns, min(len(conversation.questions), 8)):
+        sentence = turn.text[slice(*chance.choice(sentences(turn.text) or [(0, 0)]))]
+        words = sentence.split()
+        start = chance.randrange(max(1, len(words) - 5))
+        phrase = " ".join(words[start : start + 6]) if len(words) > 3 else sentence[:14]
+        if len(terms(phrase)) > 2 and sum(phrase in other.text for other in conversation.turns) == 1:
+            yield Question(turn.id, phrase, evidence=(turn.id,))
+
+
+def fit_ranking(preset: str) -> dict:
+    sets = defaultdict(list)
+    for name, conversation in conversations("signals"):
+        with open_memory(Config.load(preset)) as memory:
+            memory.add_many(conversation.turns)
+            memory.end_session(None)
+            for group, questions in ((name, conversation.questions), ("lookups", lookups(conversation))):
+                sets[group] += [
+                    Labelled(
+                        memory.signals(question.text, conversation.now(question)),
+                        frozenset(question.evidence),
+                    )
+                    for question in questions
+                    if question.evidence
+                ]
+    prior = {name: PRIOR.get(name, 0) for name in sets["lookups"][0].table.names if name not in UNFITTED}
+
+    def fit(without: str | None = None) -> dict[str, float]:
+        chosen = [questions for name, questions in sets.items() if name != without]
+        return fit_weights(chosen, prior, {name: BOUNDS[name] for name in prior}, STRENGTH)
+
+    weights, rows = fit(), []
+    for name in SETS:
+        cache = SignalCache(sets[name])
+        rows.append(
+            (name, len(sets[name]), cache.recall(weights).mean(), cache.recall(fit(without=name)).mean())
+        )
+    table = pd.DataFrame(
+        rows, columns=["dev_set", "n", "recall@10_fitted_on_all", "recall@10_set_left_out"]
+    ).round(3)
+    table.to_csv(RESULTS / f"fit-{preset}.csv", index=False)
+    print(table.to_string(index=False))
+    return {"weights": dict.fromkeys([*UNFITTED, "reranker"], 0.0) | weights}
+
+
+def gate_cases(config: Config, name: str, conversation: Conversation) -> Iterator[dict]:
+    """Cues for labelled questions, for off-topic ones, and for memories with and without the evidence."""
+    chance = random.Random(conversation.id)
+
+    def case(memory: Memory, group: str, question: Question, answerable: bool) -> dict:
+        cues = memory.recall(question.text, budget=0, now=conversation.now(question)).cues
+        return {"group": group, "answerable": answerable, **cues}
+
+    def elsewhere(question: Question) -> list:
+        sessions = {turn.session for turn in conversation.turns if turn.id in question.evidence}
+        return [turn for turn in conversation.turns if turn.session not in sessions]
+
+    answerable = [
+        question for question in conversation.questions if question.answerable and question.evidence
+    ]
+    with open_memory(config) as memory:
+        if len(conversation.questions) == len(answerable) == 1:
+            memory.add_many(elsewhere(answerable[0]))
+            yield case(memory, name, answerable[0], False)
+        memory.add_many(conversation.turns)
+        yield from (case(memory, name, question, question.answerable) for question in conversation.questions)
+        if len(conversation.questions) > 1:
+            yield from (
+                case(memory, "off topic", Question("", text), False)
+                for text in OFF_TOPIC[conversation.language]
+            )
+    for question in chance.sample(answerable, min(len(answerable), 12)):
+        with open_memory(config) as memory:
+            memory.add_many(
+                chance.sample([t for t in elsewhere(question) if t.role == "user"], chance.choice([1, 3, 10]))
+            )
+            yield case(memory, "new memory", question, False)
+            memory.add_many(turn for turn in conversation.turns if turn.id in question.evidence)
+            yield case(memory, "new memory", question, True)
+
+
+def fit_gate(preset: str) -> dict:
+    config = Config.load(preset).replace(reranker="")  # The gate does not read it.
+    cases = pd.DataFrame(
+        case for name, one in conversations("gate") for case in gate_cases(config, name, one)
+    )
+    cues = cases.drop(columns=["group", "answerable"])
+    share = cases.groupby("group")["group"].transform("size") ** -0.5
+    model = LogisticRegression(C=5, fit_intercept=False, max_iter=2000)
+    model.fit(cues, cases["answerable"], sample_weight=share / share.mean())
+    cases["support"] = model.predict_proba(cues)[:, 1]
+    held = (
+        cases[cases["answerable"]].groupby("group")["support"].quantile(MOST_WITHHELD, interpolation="lower")
+    )
+    threshold = float(np.floor(held.min() * 1000) / 1000)
+    print(
+        (cases["support"] < threshold)
+        .groupby([cases["group"], cases["answerable"]])
+        .mean()
+        .unstack()
+        .round(3)
+    )
+    return {
+        "gate_threshold": threshold,
+        "gate_weights": dict(zip(cues, model.coef_[0].round(3).tolist(), strict=True)),
+    }
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] != ["--step"]:
+        # A process for each step, since each must load what the one before it wrote.
+        for preset in arguments or ["default", "accurate", "multilingual"]:
+            for step in ("ranking", "gate"):
+                subprocess.run([sys.executable, __file__, "--step", step, preset], check=True)
+        return
+    _, step, preset = arguments
+    knobs = {"ranking": fit_ranking, "gate": fit_gate}[step](preset)
+    fitted = read_toml(FITTED)
+    fitted[preset] = fitted.get(preset, {}) | knobs
+    FITTED.write_text(
+        "# Written by eval/fit.py from the dev splits.\n\n" + tomli_w.dumps(fitted), encoding="utf-8"
+    )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
