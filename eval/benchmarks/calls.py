@@ -1,0 +1,172 @@
+"""Every public call and command that needs no reader, at a usual size and at ten times that."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import memlab
+from benchmarks import corpus
+from benchmarks.timing import MEMLAB, run_process, timed
+from memlab.eval.ablation import ablate
+from memlab.eval.datasets import Dataset
+from memlab.eval.index_sweep import sweep_index
+from memlab.eval.tuning import CachedSignals, UnprovenGainWarning, cache_signals
+from memlab.records import Turn
+
+Timings = Iterator[tuple[str, float]]
+REPEATS = 20
+
+
+def _once(name: str, call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[str, float]:
+    return name, timed(call, *arguments, **options)[0]
+
+
+def _median(name: str, call: Callable[[Any], Any], inputs: Sequence[Any]) -> tuple[str, float]:
+    return name, float(np.median([timed(call, one)[0] for one in inputs]))
+
+
+def _command(folder: Path, name: str, options: str, *values: str) -> tuple[str, float]:
+    command = (*MEMLAB, *name.split(), *options.split(), *values)
+    return f"memlab {name}", run_process(*command, folder=folder).seconds
+
+
+def _reading(memory: memlab.Memory, turns: Sequence[Turn], folder: Path) -> Timings:
+    questions, ids = corpus.questions(REPEATS), [turn.id for turn in turns[:REPEATS]]
+    yield _median("Memory.search", memory.search, questions)
+    yield _median("Memory.recall", lambda text: memory.recall(text, turns[-1].session), questions)
+    yield _median("Memory.signals", memory.signals, questions)
+    contexts = [memory.recall(question) for question in questions]
+    yield _median("Context.messages", lambda context: context.messages("Be brief."), contexts)
+    yield _median("Context.frame", lambda context: context.frame(), contexts)
+    yield _median("Context.grounding", lambda context: context.grounding(turns[0].text), contexts)
+    yield _median("Memory.configure", lambda _: memory.configure(budget=memory.config.budget), questions)
+    yield _median("Memory.turn", memory.turn, ids)
+    for name in ("turns", "working", "episodes", "facts", "entities"):
+        yield _once(f"Memory.frame {name}", memory.frame, name)
+    yield _once("Memory.frame turns, with embeddings", memory.frame, "turns", embeddings=True)
+    yield _once("Memory.sql", memory.sql, "SELECT role, count(*) FROM turns GROUP BY role")
+    yield _once("Memory.scopes", memory.scopes)
+    yield _once("Memory.stats", memory.stats)
+    yield _once("len(Memory)", len, memory)
+    yield _once("Memory.dump", lambda: list(memory.dump()))
+    yield _once("Memory.backup", memory.backup, folder / "backup.db")
+    for suffix in ("jsonl", "parquet"):
+        yield _once(f"export {suffix}", memlab.export, memory, folder / f"export.{suffix}")
+    labelled = turns[:: len(turns) // REPEATS]
+    labels = [{"question": f"{turn.text}?", "answer": "yes", "evidence": turn.id} for turn in labelled]
+    yield _once("label", memlab.label, memory, pd.DataFrame(labels))
+
+
+def _writing(memory: memlab.Memory, turns: Sequence[Turn], new: Sequence[Turn]) -> Timings:
+    yield _median("Memory.add", lambda turn: memory.add(turn.text, turn.role, session="new"), new)
+    yield _once("Memory.end_session, one", memory.end_session, "new")
+    facts: list[str] = []
+    notes = [f"Locker {number} is mine." for number in range(REPEATS)]
+    yield _median("Memory.remember", lambda text: facts.append(memory.remember(text)), notes)
+    yield _median("Memory.confirm", memory.confirm, facts[0::3])
+    yield _median("Memory.correct", lambda id: memory.correct(id, f"I gave up {id}."), facts[1::3])
+    yield _median("Memory.expire", memory.expire, facts[2::3])
+    yield _once("Memory.forget, one turn", memory.forget, [turns[0].id])
+    yield _once("Memory.search after forget", memory.search, new[0].text)
+    yield _once("Memory.forget, one session", memory.forget, session=turns[-1].session)
+    yield _once("Memory.forget, everything", memory.forget, everything=True)
+
+
+def _memory(size: int, folder: Path) -> Timings:
+    everything = corpus.turns(size + REPEATS)
+    turns, new, path = everything[:size], everything[size:], folder / "memory.db"
+    question = corpus.questions(1)[0]
+    with memlab.Memory(path) as memory:
+        yield _once("Memory.add_many", memory.add_many, turns)
+        yield _once("Memory.end_session, all", memory.end_session, None)
+    opening, memory = timed(memlab.Memory, path)
+    with memory:
+        yield "Memory, opening", opening
+        yield _once("Memory.search, first", memory.search, question)
+        yield from _reading(memory, turns, folder)
+        yield _command(folder, "search", "--db memory.db", question)
+        yield _command(folder, "export", "again.jsonl --db memory.db")
+        yield from _writing(memory, turns, new)
+    with memlab.Memory(folder / "restored.db") as memory:
+        yield _once("Memory.restore, from Parquet", memlab.import_chats, memory, folder / "export.parquet")
+    pd.DataFrame(map(asdict, turns)).to_csv(chats := folder / "chats.csv", index=False)
+    yield _command(folder, "import", "chats.csv --db imported.db")
+    with memlab.Memory(folder / "imported.db") as memory:
+        yield _once("import_chats, all present", memlab.import_chats, memory, chats, progress=False)
+
+
+def _labelled(count: int, path: Path) -> Path:
+    """The bundled conversations, repeated under new ids where they are too few."""
+    bundled = islice(cycle(memlab.load_dataset("bundled").conversations), count)
+    conversations = tuple(
+        replace(
+            one,
+            id=f"c{number}",
+            split=("dev", "test")[number % 2],
+            questions=tuple(replace(q, id=f"c{number}:{q.id}", split=None) for q in one.questions),
+        )
+        for number, one in enumerate(bundled)
+    )
+    return Dataset(path.stem, "", conversations).save(path)
+
+
+def _workbench(count: int, folder: Path) -> Timings:
+    """With no cache, so that a repeated conversation costs as much as a new one."""
+    path = _labelled(count, folder / "set.jsonl")
+    yield _once("load_dataset", memlab.load_dataset, path)
+    seconds, report = timed(memlab.compare, path, cache=False)
+    yield "compare", seconds
+    yield _once("Report.save", report.save, folder / "saved")
+    with warnings.catch_warnings(action="ignore", category=UnprovenGainWarning):
+        yield _once("tune", memlab.tune, path, cache=False)
+    yield _once("ablate", ablate, path, cache=False)
+    yield _command(folder, "compare", "--dataset set.jsonl --reader none --no-cache --out run")
+    yield _command(folder, "report", "run")
+    _command(folder, "check", "--from-run run --baseline baseline.json --update")
+    yield _command(folder, "check", "--dataset set.jsonl --baseline baseline.json")
+    yield _command(folder, "tune", "--dataset set.jsonl --no-cache")
+
+
+def _sweep(padding: int, folder: Path) -> Timings:
+    path = _labelled(2, folder / "small.jsonl")
+    yield _once("sweep_index", sweep_index, path, ("flat", "ivf", "hnsw"), padding=padding, cache=False)
+
+
+def _estimate(tokens: int, folder: Path) -> Timings:
+    yield _command(folder, "estimate", f"llama2-7b:q4_0 --profile rtx-4070 --n-ctx {tokens}")
+
+
+def _weights(count: int, signals: CachedSignals) -> Timings:
+    draws = np.random.default_rng(0).uniform(0, 3, (count, len(signals.names)))
+    settings = [dict(zip(signals.names, draw, strict=True)) for draw in draws.tolist()]
+    yield _once("weight settings on cached LoCoMo dev", lambda: [signals.scores(s).mean() for s in settings])
+
+
+def run(scratch: Path, quick: bool) -> pd.DataFrame:
+    with memlab.Memory() as memory:  # Models and libraries load once, and count against neither size.
+        memory.add("I moved to York.")
+        memory.search("Where do I live?")
+    signals = cache_signals("locomo", "dev", sample=1 if quick else None)
+    groups: list[tuple[Callable[[int, Path], Timings], int, str]] = [
+        (_memory, 40 if quick else 1000, "turns"),
+        (_workbench, 2, "conversations"),
+        (_sweep, 100 if quick else 500, "padding turns"),
+        (_estimate, 4096, "tokens"),
+        (lambda count, _: _weights(count, signals), 1000, "settings"),
+    ]
+    rows: dict[str, dict[str, Any]] = {}
+    for column, factor in [("usual_ms", 1), ("tenfold_ms", 10)][: 1 if quick else 2]:
+        (folder := scratch / column).mkdir()
+        for group, size, unit in groups:
+            for name, seconds in group(size * factor, folder):
+                rows.setdefault(name, {"call": name, "usual_size": size, "unit": unit})[column] = (
+                    seconds * 1000
+                )
+    table = pd.DataFrame(rows.values(), columns=["call", "usual_size", "unit", "usual_ms", "tenfold_ms"])
+    return table.assign(growth=table["tenfold_ms"] / table["usual_ms"])
