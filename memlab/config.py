@@ -133,6 +133,8 @@ class Config:
     date_slack_days: float = _knob("query", 4.0, "Days outside a named date at which its signal falls to 1/e.",
         low=0.01)
     freshness_days: float = _knob("query", 30.0, "Time constant (not half-life) of freshness, in days.", low=0.01)
+    anchor_match: float = _knob("query", 0.75,
+        "The share of the best match from which a later turn is what a vague reference means.", high=1)
     weights: Mapping[str, float] = _knob("query", _DEFAULT["weights"],
         "The weight of each signal; a score is their weighted sum.")
     reranker: str = _knob("query", "", "A cross-encoder, by hub name or folder, for the `reranker` signal.")
@@ -170,8 +172,9 @@ class Config:
         "A turn that needs more than this share of the budget is shown by its best passage.", high=1)
     max_turns: int = _knob("query", 10, "Recalled turns in a context.")
     score_margin: float = _knob("query", 0.0, "Leave out turns that score this far below the best; 0 never.")
+    min_score: float = _knob("query", 0.0, "Leave out what scores less than this; 0 never.")
     max_facts: int = _knob("query", 2, "L3 facts in a context, beyond those that its turns state.")
-    max_entities: int = _knob("query", 0, "Promoted entities in a context.")
+    max_entities: int = _knob("query", 0, "How many of those may be promoted entities.")
     max_summaries: int = _knob("query", 0, "Episode summaries in a context.")
     merge_similarity: float = _knob("query", 0.0,
         "Show only the better of two passages this similar; 0 merges only identical ones.", high=1)
