@@ -17,6 +17,7 @@ from memlab.paths import replacing
 _POINTS_PER_CENTROID = 39  # What FAISS asks for.
 _FEWEST_LISTS = 16
 _PQ_CENTROIDS = 256
+_MOST_WIDENING = 16
 _KNOBS = {
     "ivf": ("nlist", "nprobe"),
     "hnsw": ("M", "ef_construction", "ef_search"),
@@ -52,6 +53,7 @@ class VectorIndex:
         self.unsaved = 0
         self._snapshot = snapshot
         self._index: Any = None
+        self._vectors = np.empty((0, 0), np.float32)
         self._recipe: list[Any] = []
         self._trained_on = 0
         self._reported: Config | None = None
@@ -73,7 +75,7 @@ class VectorIndex:
         outgrown = kind not in ("flat", "hnsw") and len(vectors) >= config.retrain_growth * self._trained_on
         if self._index is None or outgrown:
             self._index, self._trained_on = _train(kind, vectors, config), len(vectors)
-        self._recipe = recipe
+        self._recipe, self._vectors = recipe, vectors
         if missing := len(vectors) - self._index.ntotal:
             self._index.add(vectors[-missing:])
             self.unsaved += missing
@@ -83,12 +85,17 @@ class VectorIndex:
     ) -> np.ndarray:
         """The rows nearest to `query` among those that the mask allows. PQ gives more than `k`, to be rescored."""
         k = min(self._index.ntotal, k * config.pq_refine if "pq" in self.kind else k)
+        # A mask thins out what a search visits, so the search widens to match, until a scan is cheaper.
+        widening = 1 if eligible is None else len(eligible) // max(1, int(np.count_nonzero(eligible)))
+        if eligible is not None and widening > _MOST_WIDENING:
+            allowed = np.flatnonzero(eligible)
+            return allowed[np.argsort(-(self._vectors[allowed] @ query))[:k]]
         bitmap = None if eligible is None else np.packbits(eligible, bitorder="little")
         selector = {} if bitmap is None else {"sel": faiss.IDSelectorBitmap(bitmap)}
         if self.kind.startswith("ivf"):
-            parameters = faiss.SearchParametersIVF(nprobe=config.nprobe, **selector)
+            parameters = faiss.SearchParametersIVF(nprobe=config.nprobe * widening, **selector)
         elif self.kind.startswith("hnsw"):
-            parameters = faiss.SearchParametersHNSW(efSearch=config.ef_search, **selector)
+            parameters = faiss.SearchParametersHNSW(efSearch=config.ef_search * widening, **selector)
         else:
             parameters = faiss.SearchParameters(**selector) if selector else None
         rows = self._index.search(query[None], k, params=parameters)[1][0]
