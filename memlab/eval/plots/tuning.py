@@ -34,7 +34,7 @@ def plot_landscape(landscape: pd.DataFrame, ax: Axes | None = None) -> Axes:
 def plot_pareto(
     sweep: pd.DataFrame, cost: str = "index_p50_ms", quality: str = "exact_recall", ax: Axes | None = None
 ) -> Axes:
-    """Each index's curve from `sweep_index(...)`, its points marked with their width, and the Pareto front."""
+    """Each index's curve from `sweep_index(...)`, marked with its widths, and the Pareto front."""
     front = sweep[pareto_front(sweep, cost, quality)].sort_values(cost)
     with styled(ax) as ax:
         for number, ((asked, used), curve) in enumerate(sweep.groupby(["index", "used"], sort=False)):

@@ -18,13 +18,13 @@ _FROM_ANSWERS = ("accuracy", "f1", "hallucination", "abstention", "answer_ms")
 _MINIMISED = ("hallucination_rate", "abstention_rate", "abstention_answerable", "gated_answerable", *_COSTS)
 _RESAMPLES = 400
 
-# One setting's results on some questions: a metric's value for each, or the table that a callable reads.
+# One setting's results: a metric's value for each question, or the table that a callable reads.
 Scores = Any
 
 
 @dataclass(frozen=True)
 class Gain:
-    """The objective before and after, and the improvement with its 95% interval. Positive is always better."""
+    """The objective before and after, and the improvement with its 95% interval. Positive is better."""
 
     before: float
     after: float

@@ -36,7 +36,7 @@ def tune(
     seed: int = 0,
     cache: bool = True,
 ) -> Tuned:
-    """Search `space`, by default the ranking weights, for the changes to `config` that best serve `objective`.
+    """Search `space`, by default the ranking weights, for the best changes to `config`.
 
     `objective` is a metric's name, or a function to maximise that takes the per-question table and returns
     a number, or one for each question. In `space` a list gives a knob's choices and a tuple its range.
