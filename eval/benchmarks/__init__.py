@@ -1,1 +1,1 @@
-"""The sections of eval/benchmark.py. Each has `run(scratch, quick)`, whose table's `attrs` join the manifest."""
+"""Sections of eval/benchmark.py. Each has `run(scratch, quick)`; its table's `attrs` join the manifest."""

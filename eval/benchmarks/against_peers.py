@@ -47,7 +47,7 @@ class Memlab(Store):
 
 @dataclass
 class Entrant:
-    """A variant has `knobs`: it asks another entrant's memory with other query settings, and ingests nothing."""
+    """One with `knobs` asks another entrant's memory with other query settings, and ingests nothing."""
 
     system: Ranker
     knobs: Config | None = None
@@ -170,7 +170,7 @@ def plot(table: pd.DataFrame) -> Axes:
     """A preset's variants share its colour and are hollow; peers are grey."""
     presets = [name for name in table["system"] if name.startswith("memlab") and "," not in name]
     with styled(None) as ax:
-        ax.figure.set_size_inches(9, 4.6)  # type: ignore[union-attr]
+        ax.figure.set(size_inches=(9, 4.6))
         for number, row in enumerate(table.to_dict("records")):
             preset, _, change = row["system"].partition(",")
             colour = series_style(presets.index(preset))["color"] if preset in presets else "0.35"

@@ -149,9 +149,11 @@ def _weights(count: int, signals: CachedSignals) -> Timings:
 
 
 def run(scratch: Path, quick: bool) -> pd.DataFrame:
-    with memlab.Memory() as memory:  # Models and libraries load once, and count against neither size.
+    # Models and libraries load here, so that they count against neither size.
+    memlab.compare("bundled", sample=1, out=scratch / "warm-up")
+    with memlab.Memory() as memory:
         memory.add("I moved to York.")
-        memory.search("Where do I live?")
+        memlab.export(memory, scratch / "warm-up.parquet")
     signals = cache_signals("locomo", "dev", sample=1 if quick else None)
     groups: list[tuple[Callable[[int, Path], Timings], int, str]] = [
         (_memory, 40 if quick else 1000, "turns"),
