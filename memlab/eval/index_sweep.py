@@ -150,7 +150,7 @@ def _target(
     return target, [one for one in data.conversations if one.id != target.id]
 
 
-def _end_to_end(memory: Memory, target: Conversation) -> dict[str, float]:
+def _end_to_end(memory: Memory, target: Conversation) -> dict[str, Any]:
     rows = []
     for question in target.questions:
         now, evidence = target.now(question), question.evidence

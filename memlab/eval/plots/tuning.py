@@ -40,12 +40,11 @@ def plot_pareto(
         for number, ((asked, used), curve) in enumerate(sweep.groupby(["index", "used"], sort=False)):
             style, label = series_style(number), str(asked) if asked == used else f"{asked} (ran as {used})"
             ax.plot(curve[cost], curve[quality], label=label, lw=1, **style)
-            widths = curve["nprobe"].fillna(curve["ef_search"]).dropna()
-            for row, width in widths.items():
-                place, offset = (curve[cost][row], curve[quality][row]), (4, -10) if number % 2 else (-10, 5)
-                ax.annotate(
-                    str(width), place, offset, textcoords="offset points", size=8, color=style["color"]
-                )
+            marks = curve.assign(width=curve["nprobe"].fillna(curve["ef_search"])).dropna(subset="width")
+            offset = (4, -10) if number % 2 else (-10, 5)
+            for x, y, width in zip(marks[cost], marks[quality], marks["width"], strict=True):
+                note = f"{width:.0f}"
+                ax.annotate(note, (x, y), offset, textcoords="offset points", size=8, color=style["color"])
         ax.step(front[cost], front[quality], where="post", color="0.85", lw=6, zorder=1, label="Pareto front")
         ax.set(xscale="log", xlabel=_LABELS.get(cost, cost), ylabel=_LABELS.get(quality, quality))
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))

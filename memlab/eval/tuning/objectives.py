@@ -78,18 +78,19 @@ class Objective:
         return float(np.nan if np.isnan(values).all() else np.nanmean(values))
 
     def gain(self, before: Scores, after: Scores, conversations: np.ndarray) -> Gain:
-        values = self.value(before), self.value(after)
+        old, new = self.value(before), self.value(after)
         if self.function:
-            return Gain(*values, values[1] - values[0], *self._bootstrap(before, after, conversations))
+            low, high, unit = self._bootstrap(before, after, conversations)
+            return Gain(old, new, new - old, low, high, len(before), unit)
         # The paired test is for scores up to 1, which tokens and milliseconds are not.
         scale = self.sign * float(np.nanmax([1, *before, *after]))
         test = paired_test(after / scale, before / scale, conversations)
         mean, low, high = (abs(scale) * end for end in (test.difference, test.low, test.high))
-        return Gain(*values, mean, low, high, test.n, test.unit)
+        return Gain(old, new, mean, low, high, test.n, test.unit)
 
     def _bootstrap(
         self, before: pd.DataFrame, after: pd.DataFrame, conversations: np.ndarray
-    ) -> tuple[float, float, int, str]:
+    ) -> tuple[float, float, str]:
         """A callable need not be a mean over questions, so its interval comes from paired resampling."""
         units = [np.flatnonzero(conversations == name) for name in np.unique(conversations)]
         unit = "conversation" if len(units) >= MIN_CLUSTERS else "question"
@@ -101,7 +102,7 @@ class Objective:
             first, second = (table.iloc[rows].reset_index(drop=True) for table in (before, after))
             gaps.append(self.value(second) - self.value(first))
         low, high = np.nanquantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-        return low, high, len(before), unit
+        return low, high, unit
 
 
 def metric_from_ranks(metric: str, owner: np.ndarray, ranks: np.ndarray, sizes: np.ndarray) -> np.ndarray:
