@@ -83,7 +83,7 @@ class VectorIndex:
     def search(
         self, query: np.ndarray, k: int, config: Config, eligible: np.ndarray | None = None
     ) -> np.ndarray:
-        """The rows nearest to `query` among those that the mask allows. PQ gives more than `k`, to be rescored."""
+        """The allowed rows nearest to `query`. PQ gives more than `k`, to be rescored."""
         k = min(self._index.ntotal, k * config.pq_refine if "pq" in self.kind else k)
         # A mask thins out what a search visits, so the search widens to match, until a scan is cheaper.
         widening = 1 if eligible is None else len(eligible) // max(1, int(np.count_nonzero(eligible)))
