@@ -1,21 +1,18 @@
 """The `Memory` facade."""
 
-import numbers
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, get_args
+from typing import TYPE_CHECKING, Any, Self
 
 from memlab import limits
 from memlab.config import CUSTOM_SIGNAL, Config
-from memlab.errors import InputError
-from memlab.language.statements import find_statements
+from memlab.errors import InputError, MemlabError
 from memlab.language.tokens import estimate_tokens
 from memlab.models.embedders import Embedder, load_embedder
 from memlab.models.readers import Reader
-from memlab.records import Claim, Fact, FactKind, Hit, Statement, Turn
+from memlab.records import FactKind, Hit, Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
 from memlab.retrieval.packing import TokenCounter, pack
@@ -24,9 +21,17 @@ from memlab.retrieval.ranking import Ranking, SignalTable
 from memlab.retrieval.signals import SIGNALS, Signal
 from memlab.storage.store import Store
 from memlab.tiers import archive
-from memlab.tiers.analysis import claim, note
+from memlab.tiers.editing import FactEditor
 from memlab.tiers.extraction import Extraction
-from memlab.tiers.intake import TimeLike, clean_name, clean_text, clean_time, clean_turns
+from memlab.tiers.intake import (
+    TimeLike,
+    clean_count,
+    clean_ids,
+    clean_name,
+    clean_text,
+    clean_time,
+    clean_turns,
+)
 from memlab.tiers.scope import OpenScopes, Scope
 from memlab.tiers.working import working_turns
 from memlab.tiers.writing import Writer
@@ -39,7 +44,8 @@ class Memory:
     """A three-tier memory in one SQLite file, or in RAM without a path. Threads and processes may share it.
 
     `config=None` takes the config that the file was made with. `count_tokens` is the reader's counter, for
-    budgets. `signals` adds ranking signals, named `custom_...`. `extractor` is a reader that finds more facts.
+    budgets. `signals` adds ranking signals, named `custom_...`. `extractor` is a reader that finds more
+    facts. `reembed` converts a file that another embedder made, which is otherwise refused.
     """
 
     def __init__(
@@ -69,6 +75,7 @@ class Memory:
             if reembed and self._writer.is_other_embedder(by_output=True):
                 self._writer.reembed()
             self._writer.check_embedder(by_output=False)
+            self._writer.finish_erasure()
         except BaseException:
             self._store.close()
             raise
@@ -91,8 +98,7 @@ class Memory:
         changed = Config.load(config or self.config).replace(knobs)
         if fixed := dict(changed.stage("ingest").items() - self.config.stage("ingest").items()):
             raise InputError(f"{', '.join(sorted(fixed))}: an ingest knob cannot change on an open memory")
-        with self._store.lock:
-            self._adopt(changed)
+        self._adopt(changed)
         return self
 
     def _adopt(self, config: Config) -> None:
@@ -135,12 +141,12 @@ class Memory:
 
     def search(self, query: str, k: int = 10, now: TimeLike = None, scope: str = "default") -> list[Hit]:
         """The `k` turns that best answer `query`."""
-        with self._ranked(query, _count(k, "k"), now, scope) as (_, ranking):
+        with self._ranked(query, k := clean_count(k, "k"), now, scope) as (_, ranking):
             return ranking.hits(k) if ranking else []
 
     def signals(self, query: str, now: TimeLike = None, scope: str = "default") -> SignalTable:
-        """Every signal of every candidate, whatever its weight, for trying other weights without searching again."""
-        with self._ranked(query, 1, now, scope, every_signal=True) as (_, ranking):
+        """Every signal of every candidate, to try other weights without searching again."""
+        with self._ranked(query, 1, now, scope) as (_, ranking):
             return ranking.table() if ranking else SignalTable.empty([*self._signals], self.config)
 
     def recall(
@@ -151,41 +157,37 @@ class Memory:
         now: TimeLike = None,
         scope: str = "default",
     ) -> Context:
-        """A context for `query` within `budget` tokens, with the end of the live `session` if one is named."""
-        budget = self.config.budget if budget is None else _count(budget, "budget")
+        """A context for `query` within `budget` tokens, with the end of the live `session`, if named."""
+        budget = self.config.budget if budget is None else clean_count(budget, "budget")
         session = None if session is None else clean_name(session, "session")
         query = clean_text(query, "query", limits.QUERY_CHARACTERS)
         with self._ranked(query, self.config.max_turns, now, scope) as (current, ranking):
             working = working_turns(current.episodic, session, self.config)
             context = pack(query, ranking, working, budget, self._count_tokens, self.config)
-            if self.config.reinforce:
-                with self._store.write(clean_name(scope, "scope")) as writer:
-                    for id in context.turn_ids + context.cited_ids:
-                        writer.record_use(id, clean_time(now))
+        if self.config.reinforce and (used := context.turn_ids + context.cited_ids):
+            self._writer.record_uses(used, clean_time(now), clean_name(scope, "scope"))
         return context
 
     @contextmanager
     def _ranked(
-        self, text: str, at_least: int, now: TimeLike, scope: str, every_signal: bool = False
+        self, text: str, at_least: int, now: TimeLike, scope: str
     ) -> Iterator[tuple[Scope, Ranking | None]]:
-        """A ranking, and the lock under which it may be read. The question is embedded outside it."""
+        """A ranking, under the lock of its scope. The question is embedded outside that."""
         text, scope = clean_text(text, "query", limits.QUERY_CHARACTERS), clean_name(scope, "scope")
-        with self._store.lock, self._store.reading():
-            config = self.config
-            current = self._scopes.current(scope, config)
-            self._writer.check_embedder()
+        config = self.config
+        with self._scopes.open(scope, config) as current:
             query = parse_query(text, clean_time(now, "now"), current.episodic, config)
-        searchable = current.episodic.turns and text.strip()
+            searchable = current.episodic.turns and text.strip()
+        if searchable and not current.embedder_checked:
+            self._writer.check_embedder(by_output=True)
+            current.embedder_checked = True
         embedding = self._embedder.embed_query(query.topic) if searchable else None
-        with self._store.lock:
+        with self._scopes.lock(scope):
             ranking = None
             if embedding:
                 self._scopes.index(scope, current, config)
                 if candidates := Candidates(current, query, embedding, config, at_least):
-                    signals = {
-                        n: f for n, f in self._signals.items() if every_signal or config.weights.get(n)
-                    }
-                    ranking = Ranking(candidates, signals, config.weights)
+                    ranking = Ranking(candidates, self._signals, config.weights)
             yield current, ranking
 
     def forget(
@@ -195,14 +197,11 @@ class Memory:
         everything: bool = False,
         scope: str = "default",
     ) -> int:
-        """Erase turns, a session or a whole scope, with all that came from them. Returns how many turns went."""
-        if (ids is not None) + (session is not None) + bool(everything) != 1 or not isinstance(
-            everything, bool
-        ):
+        """Erase turns, a session or a scope, with all that came from them. Returns how many turns went."""
+        choices = (ids is not None) + (session is not None) + (everything is True)
+        if choices != 1 or not isinstance(everything, bool):
             raise InputError("forget takes exactly one of ids, session and everything=True")
-        chosen = {
-            clean_name(id, "id") for id in ([ids] if isinstance(ids, str) else () if ids is None else ids)
-        }
+        chosen = clean_ids(() if ids is None else ids)
         session = None if session is None else clean_name(session, "session")
         return self._writer.erase(
             clean_name(scope, "scope"), lambda t: everything or t.id in chosen or t.session == session
@@ -211,61 +210,27 @@ class Memory:
     def remember(
         self,
         text: str,
-        kind: FactKind = "fact",
+        kind: FactKind | None = None,
         speaker: str | None = None,
         at: TimeLike = None,
         scope: str = "default",
     ) -> str:
-        """Keep `text` as a confirmed fact, and return the fact's id."""
-        if kind not in get_args(FactKind):
-            raise InputError(f"kind must be one of {', '.join(get_args(FactKind))}, not {kind!r}")
-        turn = self._fact_turn(text, speaker, at)
-        statements = find_statements(turn.text) or [note(turn.text, kind, 1.0)]
-        return self._keep(turn, [claim(statement, turn) for statement in statements], scope)
+        """Keep `text` as a confirmed fact, and return its id. Without a `kind`, the rules choose one."""
+        return self._editor(scope).remember(text, kind, speaker, at)
 
     def correct(self, fact_id: str, text: str, at: TimeLike = None, scope: str = "default") -> str:
         """Replace a fact by `text`, keeping the old one as history. Returns the new fact's id."""
-        fact, sources = self._fact(fact_id, scope)
-        source = self.turn(fact.source_ids[0], scope)
-        turn = self._fact_turn(text, source and source.speaker, at)
-        values = (s.value for s in find_statements(turn.text) if s.matter == fact.matter)
-        statement = Statement(turn.text, "correction", fact.matter, next(values, turn.text.casefold()), 1.0)
-        latest = max(old.holds_from for _, old in sources)
-        return self._keep(turn, [Claim(statement, max(turn.time, latest))], scope)
+        return self._editor(scope).correct(fact_id, text, at)
 
     def confirm(self, fact_id: str, scope: str = "default") -> None:
-        self._amend(fact_id, scope, confirmed=True)
+        self._editor(scope).amend(fact_id, confirmed=True)
 
     def expire(self, fact_id: str, at: TimeLike = None, scope: str = "default") -> None:
         """Archive a fact from `at` on. Its turns stay, marked as changed; `forget` erases them."""
-        self._amend(fact_id, scope, expires=clean_time(at))
+        self._editor(scope).amend(fact_id, expires=clean_time(at))
 
-    def _fact_turn(self, text: str, speaker: str | None, at: TimeLike) -> Turn:
-        turn = {"text": text, "speaker": speaker, "at": at, "session": "remembered"}
-        return clean_turns([turn], self.config.mask_secrets)[0]
-
-    def _keep(self, turn: Turn, claims: list[Claim], scope: str) -> str:
-        self._writer.add(
-            [turn], clean_name(scope, "scope"), lambda _: [replace(c, confirmed=True) for c in claims]
-        )
-        with self._store.lock:
-            current = self._scopes.current(clean_name(scope, "scope"), self.config)
-            return current.semantic.stated_in(current.episodic.numbers[turn.id], self.config)[0].id
-
-    def _fact(self, fact_id: str, scope: str) -> tuple[Fact, list[tuple[str, Claim]]]:
-        with self._store.lock:
-            semantic = self._scopes.current(clean_name(scope, "scope"), self.config).semantic
-            for fact in semantic.facts(self.config):
-                if fact.id == fact_id:
-                    return fact, semantic.claims_behind(fact)
-        raise InputError(f"there is no fact {fact_id!r} in scope {scope!r}")
-
-    def _amend(self, fact_id: str, scope: str, **changes: Any) -> None:
-        with self._store.writing():
-            _, sources = self._fact(fact_id, scope)
-            with self._store.write(clean_name(scope, "scope")) as writer:
-                for id, old in sources:
-                    writer.put_claim(id, replace(old, **changes))
+    def _editor(self, scope: str) -> FactEditor:
+        return FactEditor(self._store, self._scopes, self._writer, clean_name(scope, "scope"), self.config)
 
     def turn(self, id: str, scope: str = "default") -> Turn | None:
         with self._store.read(clean_name(scope, "scope")) as reader:
@@ -280,10 +245,8 @@ class Memory:
         """`turns`, `working`, `episodes`, `facts` or `entities`, of one scope or of all."""
         from memlab.tiers.frames import frame
 
-        with self._store.lock:
-            names = self.scopes() if scope is None else [clean_name(scope, "scope")]
-            scopes = {label: self._scopes.current(label, self.config) for label in names}
-            return frame(name, scopes, embeddings, clean_time(now, "now"), self.config)
+        labels = self.scopes() if scope is None else [clean_name(scope, "scope")]
+        return frame(name, self._scopes, labels, embeddings, clean_time(now, "now"), self.config)
 
     def sql(self, query: str, parameters: Any = ()) -> "pd.DataFrame":
         """The result of a read-only query; docs/architecture.md describes the tables."""
@@ -294,8 +257,7 @@ class Memory:
 
     def stats(self, scope: str = "default") -> dict[str, Any]:
         """A scope's size, the index really in use, and how often scopes were found in RAM."""
-        with self._store.lock:
-            current = self._scopes.current(scope := clean_name(scope, "scope"), self.config)
+        with self._scopes.open(scope := clean_name(scope, "scope"), self.config) as current:
             indexed = self._scopes.index(scope, current, self.config)
             return {
                 "turns": len(current.episodic.turns),
@@ -312,7 +274,7 @@ class Memory:
         return (record for scope in self.scopes() for record in archive.dump(self._store, scope))
 
     def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
-        archive.restore(self._store, self._writer, records, self.config.mask_secrets)
+        archive.restore(self._store, self._writer, records, self.config)
 
     def backup(self, path: str | Path) -> None:
         """Write a consistent copy to a new file, also while others write."""
@@ -338,8 +300,10 @@ class Memory:
     def __repr__(self) -> str:
         return f"Memory({str(self.path)!r})" if self.path else "Memory()"
 
+    def _repr_html_(self) -> str | None:
+        from memlab.display import memory_html
 
-def _count(value: object, name: str) -> int:
-    if not isinstance(value, numbers.Integral) or int(value) < 0:
-        raise InputError(f"{name} must be a whole number, 0 or more, not {value!r}")
-    return int(value)
+        try:
+            return memory_html(self.path, len(self), self.scopes(), self.stats, self.config.changes())
+        except MemlabError:
+            return None  # Jupyter then shows the plain repr, as suits a closed memory.

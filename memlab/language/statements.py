@@ -88,6 +88,16 @@ _TODO = Lazy(
     r"| must| gotta|'ve got to) (?!say|admit|know|ask you|agree))|待办|别忘了|记得要|截止|我们?还?(?:得|需要"
     r"|必须|要记得)(?![了到知])"
 )
+_FIRST_PERSON = Lazy(r"\b(?:i|we|me|my|our|mine)\b|我")
+_PEOPLE = (
+    r"mum|mom|mother|dad|father|parent|sister|brother|wife|husband|partner|\w*friend|son|daughter|kid|child"
+    r"|children|cousin|aunt|uncle|niece|nephew|grand\w+|boss|manager|colleague|coworker|neighbou?r|\w*mate"
+)
+_THIRD_PARTY = Lazy(
+    rf"\b(?:he|she|they|his|her|their|you|your|(?:my|our) (?:\w+ )?(?:{_PEOPLE})s?)\b"
+    r"|[他她你您]|我们?的?(?:[爸妈哥姐弟妹爷奶]|老[公婆板]|[儿孩妻]子|女儿|[男女]?朋友|同[事学]|室友|邻居)"
+)
+_IMAGINED = Lazy(r"\b(?:would|could|might)\b")
 
 
 def find_statements(text: str) -> list[Statement]:
@@ -118,6 +128,22 @@ def is_todo(sentence: str) -> bool:
     folded = fold(sentence)
     todo = _TODO.re.search(folded)
     return bool(todo and (todo["request"] or not _ASKS.re.search(folded)))
+
+
+def own_assertions(text: str) -> list[str]:
+    """The sentences of `text` that speak for its writer. A quotation or a code block may span several."""
+    folded = _own_words(fold(text))
+    written = (text[start:end] for start, end in sentences(folded) if "\0" not in folded[start:end])
+    return list(filter(speaks_for_self, written))
+
+
+def speaks_for_self(sentence: str) -> bool:
+    """Whether it is a first-person assertion: no question, hypothetical, third party or quotation."""
+    if len(sentence) > _LONGEST or _own_words(folded := fold(sentence)) != folded:
+        return False
+    writer, other = _FIRST_PERSON.re.search(folded), _THIRD_PARTY.re.search(folded)
+    is_subject = writer and not (other and other.start() <= writer.start())
+    return bool(is_subject and _is_asserted(folded, 0, len(folded)) and not _IMAGINED.re.search(folded))
 
 
 def _own_words(folded: str) -> str:

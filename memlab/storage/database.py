@@ -2,10 +2,11 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from threading import RLock
+from threading import Lock, RLock
 from typing import Any
 
 from memlab.errors import InputError, StorageError
@@ -13,6 +14,9 @@ from memlab.paths import replacing
 from memlab.storage.schema import APPLICATION_ID, MIGRATIONS
 
 _BUSY_SECONDS = 120
+_RETRY_SECONDS = 0.002
+# Closing any descriptor of a file drops the whole process's locks on it, so none connects while one is open.
+_CREATING = Lock()
 _READ_ACTIONS = (
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
@@ -27,7 +31,7 @@ class Database:
     def __init__(self, path: Path | None) -> None:
         self.path = path
         self.lock = RLock()
-        with self._guard():
+        with self._guard(), _CREATING:
             if path and not path.exists():
                 _create_private(path)
             self._connection = sqlite3.connect(
@@ -53,8 +57,9 @@ class Database:
             ):
                 self._connection.execute(f"PRAGMA {setting}")
         if version < len(MIGRATIONS):
-            if self.path and not version:
-                self.path.chmod(0o600)
+            with self._guard():
+                if self.path and not version:
+                    self.path.chmod(0o600)
             with self.writing() as connection:
                 for migration in MIGRATIONS[self._format_version() :]:
                     for statement in migration:
@@ -70,7 +75,8 @@ class Database:
             raise StorageError(f"{self.path} is not a memlab database")
         if version > len(MIGRATIONS):
             raise StorageError(
-                f"{self.path} has the newer format {version}, and this memlab reads up to {len(MIGRATIONS)}; upgrade it"
+                f"{self.path} has the newer format {version}; this memlab reads up to {len(MIGRATIONS)}, "
+                "so upgrade it"
             )
         return version
 
@@ -80,41 +86,63 @@ class Database:
             try:
                 yield
             except (sqlite3.Error, OSError) as error:
-                raise StorageError(f"{self.path or 'memory'}: {getattr(error, 'strerror', error)}") from error
+                cause = getattr(error, "strerror", None) or error
+                raise StorageError(f"{self.path or 'memory'}: {cause}") from error
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[sqlite3.Connection]:
         with self._guard():
             if self._connection.in_transaction:
                 yield self._connection
                 return
             try:
-                self._connection.execute(begin)
+                self._connection.execute("BEGIN")
                 yield self._connection
-                self._connection.commit()
             finally:
                 self._connection.rollback()
 
-    def reading(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._transaction("BEGIN")
+    @contextmanager
+    def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
+        """Waits for another process's write without holding `lock`, so that this one's searches go on."""
+        deadline = time.monotonic() + _BUSY_SECONDS * wait
+        while True:
+            with self._guard():
+                if self._connection.in_transaction:
+                    yield self._connection
+                    return
+                try:
+                    if self._try_to_begin_write(deadline):
+                        yield self._connection
+                        self._connection.commit()
+                        return
+                finally:
+                    self._connection.rollback()
+            time.sleep(_RETRY_SECONDS)
 
-    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._transaction("BEGIN IMMEDIATE")
+    def _try_to_begin_write(self, deadline: float) -> bool:
+        try:
+            self._connection.execute("PRAGMA busy_timeout = 0")
+            self._connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                raise
+        finally:
+            self._connection.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_SECONDS}")
+        return self._connection.in_transaction
 
     def select(self, query: str, parameters: Any = ()) -> tuple[list[str], list[tuple[Any, ...]]]:
         """The column names and rows of a user's query, which may only read."""
-        with self.lock:
+        with self._guard():
             self._connection.set_authorizer(lambda action, *_: int(action not in _READ_ACTIONS))
             try:
                 cursor = self._connection.execute(query, parameters)
                 return [column[0] for column in cursor.description or ()], cursor.fetchall()
-            except sqlite3.Error as error:
+            except (sqlite3.Error, UnicodeError) as error:
                 raise InputError(f"read-only SQL failed: {error}") from error
             finally:
                 self._connection.set_authorizer(None)
 
-    def scrub(self) -> None:
-        """Rewrite the file: `secure_delete` misses stale copies that page splits left in pages still in use."""
+    def _vacuum(self) -> None:
         with self._guard():
             self._connection.execute("VACUUM")
 

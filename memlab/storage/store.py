@@ -103,8 +103,10 @@ class ScopeReader:
 
     def claims(self, since: int = 0) -> Iterator[tuple[str, Claim]]:
         rows = self._run(
-            """SELECT id, utc_offset, holds_from, confirmed, expires, s.text, kind, matter, value, confidence, past
-            FROM statements s JOIN turns ON turn = seq WHERE s.scope = ? AND s.version > ? ORDER BY s.version""",
+            """SELECT id, utc_offset, holds_from, confirmed, expires,
+                s.text, kind, matter, value, confidence, past
+            FROM statements s JOIN turns ON turn = seq WHERE s.scope = ? AND s.version > ?
+            ORDER BY s.version, s.rowid""",
             [self.scope, since],
         )
         for id, offset, holds_from, confirmed, expires, text, kind, matter, value, confidence, past in rows:
@@ -118,7 +120,8 @@ class ScopeReader:
 
     def uses(self, since: int = 0) -> list[tuple[str, int, datetime]]:
         rows = self._run(
-            "SELECT id, count, last FROM uses JOIN turns ON turn = seq WHERE uses.scope = ? AND uses.version > ?",
+            """SELECT id, count, last FROM uses JOIN turns ON turn = seq
+            WHERE uses.scope = ? AND uses.version > ?""",
             [self.scope, since],
         )
         return [(id, count, _time(last)) for id, count, last in rows]
@@ -232,7 +235,8 @@ class Store(Database):
             yield ScopeWriter(connection, scope)
             # A scope's name can itself be personal, so an empty one leaves none behind.
             connection.execute(
-                "DELETE FROM scopes WHERE scope = :scope AND NOT EXISTS (SELECT 1 FROM turns WHERE scope = :scope)",
+                """DELETE FROM scopes WHERE scope = :scope
+                AND NOT EXISTS (SELECT 1 FROM turns WHERE scope = :scope)""",
                 {"scope": scope},
             )
 
@@ -241,7 +245,7 @@ class Store(Database):
             return connection.execute(query, parameters).fetchall()
 
     def scopes(self) -> list[str]:
-        return [scope for (scope,) in self._rows("SELECT DISTINCT scope FROM turns ORDER BY scope")]
+        return [scope for (scope,) in self._rows("SELECT scope FROM scopes ORDER BY scope")]
 
     def has_turns(self) -> bool:
         return bool(self._rows("SELECT 1 FROM turns LIMIT 1"))
@@ -264,3 +268,17 @@ class Store(Database):
     def set_meta(self, key: str, value: Any) -> None:
         with self.writing() as connection:
             connection.execute("REPLACE INTO meta VALUES (?, ?)", [key, json.dumps(value)])
+
+    def request_scrub(self) -> None:
+        """Call in the transaction that erases, so that the request outlives a crash or a full disk."""
+        self.set_meta("scrub", secrets.randbits(62))
+
+    def scrub_if_requested(self) -> None:
+        """Rewrite the file: `secure_delete` misses the stale copies that page splits leave in live pages."""
+        if (request := self.meta("scrub")) is not None:
+            self._vacuum()
+            with self.writing() as connection:
+                # A request that another process has made since the rewrite still stands.
+                connection.execute(
+                    "DELETE FROM meta WHERE key = 'scrub' AND value = ?", [json.dumps(request)]
+                )

@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from itertools import groupby, islice
 from typing import Any
 
+from memlab import limits
+from memlab.config import Config
 from memlab.errors import InputError
+from memlab.language.secrets import PLACEHOLDER, mask_secrets
 from memlab.records import Claim, Episode, Statement, Turn
 from memlab.storage.store import Store
-from memlab.tiers.intake import clean_name, clean_time, clean_turns
+from memlab.tiers.analysis import note
+from memlab.tiers.consolidation import summarise
+from memlab.tiers.intake import clean_count, clean_kind, clean_name, clean_text, clean_time, clean_turns
 from memlab.tiers.writing import Writer
 
 Record = dict[str, Any]
@@ -41,16 +46,16 @@ def _json_ready(fields: list[tuple[str, Any]]) -> Record:
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in fields}
 
 
-def restore(store: Store, writer: Writer, records: Iterable[Mapping[str, Any]], mask: bool) -> None:
+def restore(store: Store, writer: Writer, records: Iterable[Mapping[str, Any]], config: Config) -> None:
     try:
         for (kind, scope), group in groupby(
             records, key=lambda r: (r["type"], clean_name(r["scope"], "scope"))
         ):
             while batch := list(islice(group, _BATCH)):
                 if kind == "turn":
-                    _restore_turns(store, writer, scope, batch, mask)
+                    _restore_turns(store, writer, scope, batch, config.mask_secrets)
                 elif kind == "episode":
-                    _restore_episodes(store, scope, batch)
+                    _restore_episodes(store, scope, batch, config)
                 else:
                     raise InputError(f"unknown record type {kind!r}")
     except (KeyError, TypeError, AttributeError) as error:
@@ -64,32 +69,68 @@ def _restore_turns(
     by_id = {turn.id: record for turn, record in zip(turns, records, strict=True)}
 
     def claims(turn: Turn) -> list[Claim]:
-        return [
-            Claim(
-                Statement(**claim["statement"]),
-                clean_time(claim["holds_from"]),
-                claim["confirmed"],
-                claim["expires"] and clean_time(claim["expires"]),
-            )
-            for claim in by_id[turn.id]["claims"]
-        ]
+        recorded = [_claim(claim) for claim in by_id[turn.id]["claims"]]
+        return list(_masked(recorded, turn)) if mask and PLACEHOLDER in turn.text else recorded
 
     added = writer.add(turns, scope, claims)
     with store.write(scope) as rows:
         for turn in added:
             if uses := by_id[turn.id].get("uses"):
-                rows.record_use(turn.id, clean_time(uses["last"]), uses["count"])
+                rows.record_use(
+                    turn.id, clean_time(uses["last"], "last"), clean_count(uses["count"], "count")
+                )
 
 
-def _restore_episodes(store: Store, scope: str, records: list[Mapping[str, Any]]) -> None:
+def _text(value: object, what: str) -> str:
+    # A matter quotes its text case-folded, which can triple its length.
+    return clean_text(value, what, 4 * limits.TURN_CHARACTERS)
+
+
+def _claim(record: Mapping[str, Any]) -> Claim:
+    said = record["statement"]
+    if not 0 <= said["confidence"] <= 1:
+        raise InputError(f"confidence must be from 0 to 1, not {said['confidence']!r}")
+    text, matter, value = (_text(said[name], name) for name in ("text", "matter", "value"))
+    return Claim(
+        Statement(text, clean_kind(said["kind"]), matter, value, said["confidence"], bool(said["past"])),
+        clean_time(record["holds_from"], "holds_from"),
+        bool(record["confirmed"]),
+        None if record["expires"] is None else clean_time(record["expires"], "expires"),
+    )
+
+
+def _masked(claims: list[Claim], turn: Turn) -> Iterator[Claim]:
+    """The claims of a masked turn, which an export made without masking gives with their secrets."""
+    for claim in claims:
+        said = claim.statement
+        if said.text in turn.text:
+            yield claim
+        elif (text := mask_secrets(said.text)) in turn.text:
+            yield replace(claim, statement=note(text, said.kind, said.confidence))
+
+
+def _restore_episodes(store: Store, scope: str, records: list[Mapping[str, Any]], config: Config) -> None:
     with store.write(scope) as writer:
-        waiting: dict[str, set[str]] = {}
-        for record in records:
-            episode = Episode(**{name: record[name] for name in Episode.__slots__})
+        waiting: dict[str, dict[str, Turn]] = {}
+        for episode in map(_episode, records):
             if episode.session not in waiting:
-                waiting[episode.session] = {turn.id for turn in writer.unconsolidated(episode.session)}
+                waiting[episode.session] = {turn.id: turn for turn in writer.unconsolidated(episode.session)}
             # Turns that an episode here already covers keep that one.
-            if episode.turn_ids and waiting[episode.session].issuperset(
-                episode.turn_ids + episode.source_ids
-            ):
-                writer.put_episode(episode)
+            if waiting[episode.session].keys() >= set(episode.turn_ids):
+                turns = [waiting[episode.session].pop(id) for id in dict.fromkeys(episode.turn_ids)]
+                # The recorded summary and tags may quote what has just been masked.
+                stale = config.mask_secrets and any(PLACEHOLDER in turn.text for turn in turns)
+                writer.put_episode(summarise(turns, config) if stale else episode)
+
+
+def _episode(record: Mapping[str, Any]) -> Episode:
+    fields: Record = {
+        name: _text(record[name], name)
+        if name in ("session", "summary")
+        else [_text(item, name) for item in record[name]]
+        for name in Episode.__slots__
+    }
+    episode = Episode(**fields)
+    if not episode.turn_ids or not set(episode.turn_ids).issuperset(episode.source_ids):
+        raise InputError("an episode must have turn_ids, and its source_ids must be among them")
+    return episode

@@ -8,9 +8,11 @@ from threading import Condition, Thread
 from typing import get_args
 
 from memlab.errors import MemlabError
-from memlab.language import statements as rules
-from memlab.language.passages import passages, sentences
-from memlab.models.readers import Reader
+from memlab.language.passages import passages
+from memlab.language.patterns import fold
+from memlab.language.statements import own_assertions
+from memlab.language.terms import terms
+from memlab.models.readers import Reader, Schema
 from memlab.records import FactKind, Statement, Turn
 from memlab.storage.store import Store
 from memlab.tiers.analysis import claim, note, own_words
@@ -20,22 +22,30 @@ _log = logging.getLogger(__name__)
 _MOST_FACTS = 4
 _REPLY_TOKENS = 320
 _PASSAGE_CHARACTERS = 2000
+_QUOTED_SHARE = 0.25  # Of a sentence's terms: a quote of "I" or "the" singles nothing out.
+_CONFIDENCES = [*range(1, 11)]
 _PROMPT = (
-    "List the lasting facts, preferences, decisions and corrections that the writer of the message states about "
-    "themselves. Quote each word for word, and give your confidence in it from 1 to 10. List none if there are none."
+    "List the lasting facts, preferences, decisions and corrections that the writer of the message states "
+    "about themselves. Quote each word for word, and give your confidence in it from 1 to 10. "
+    "List none if there are none."
 )
 _FIELDS = {
     "quote": {"type": "string"},
     "kind": {"enum": get_args(FactKind)},
-    "confidence": {"enum": [*range(1, 11)]},
+    "confidence": {"enum": _CONFIDENCES},
 }
 _FACT = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS), "additionalProperties": False}
-_SCHEMA = {
-    "type": "object",
-    "properties": {"facts": {"type": "array", "items": _FACT, "maxItems": _MOST_FACTS}},
-    "required": ["facts"],
-    "additionalProperties": False,
-}
+
+
+def _schema(sentences: int) -> Schema:
+    """At most a fact a sentence, since a small model repeats itself for as long as it may."""
+    facts = {"type": "array", "items": _FACT, "maxItems": min(sentences, _MOST_FACTS)}
+    return {
+        "type": "object",
+        "properties": {"facts": facts},
+        "required": ["facts"],
+        "additionalProperties": False,
+    }
 
 
 @contextmanager
@@ -48,7 +58,7 @@ def _logging_failure() -> Iterator[None]:
 
 
 class Extraction:
-    """Works through the queue in the database. A turn that fails stays queued for the next `Memory` to try."""
+    """Works through the queue in the database. A turn that fails stays queued for the next `Memory`."""
 
     def __init__(self, store: Store, reader: Reader) -> None:
         self._store, self._reader = store, reader
@@ -86,10 +96,13 @@ class Extraction:
                 self._state.wait_for(lambda: self._done != self._asked or self._stopped)
 
     def _extract(self, scope: str, turn: Turn) -> None:
-        text = own_words(turn)
-        found = [
-            s for start, stop in passages(text, _PASSAGE_CHARACTERS) for s in self._read(text[start:stop])
-        ]
+        # The model reads only sentences that could be kept, which spares it most turns of a chat.
+        said = own_assertions(own_words(turn))
+        text, found = "\n".join(said), []
+        for start, stop in passages(text, _PASSAGE_CHARACTERS) if said else ():
+            if self._stopped:
+                return
+            found += self._read(text[start:stop])
         with self._store.write(scope) as writer:
             if writer.turn(turn.id) == turn:  # It may have been erased while the model read it.
                 known = writer.statement_texts(turn.id)
@@ -99,17 +112,23 @@ class Extraction:
                 writer.finish_extraction(turn.id)
 
     def _read(self, text: str) -> list[Statement]:
+        said = text.split("\n")
         reply = self._reader.complete(
             [{"role": "system", "content": _PROMPT}, {"role": "user", "content": text}],
             _REPLY_TOKENS,
-            _SCHEMA,
+            _schema(len(said)),
         )
-        statements = []
-        for fact in json.loads(reply.text)["facts"]:
-            # The whole sentence is kept, since a quote can leave out the "not" or "if" that governs it.
-            quote = fact["quote"].strip(" .\"'。").casefold()
-            for sentence in (text[start:stop] for start, stop in sentences(text)):
-                supported = quote and quote in sentence.casefold() and rules.speaks_for_self(sentence)
-                if supported and fact["kind"] in get_args(FactKind):
-                    statements.append(note(sentence, fact["kind"], min(1.0, fact["confidence"] / 10)))
-        return statements
+        # A server may ignore the schema. The whole sentence is kept, since a quote can leave out its "not".
+        return [
+            note(sentence, fact["kind"], fact["confidence"] / 10)
+            for fact in json.loads(reply.text)["facts"]
+            if fact["kind"] in get_args(FactKind) and fact["confidence"] in _CONFIDENCES
+            for sentence in said
+            if _quotes(fact["quote"], sentence)
+        ]
+
+
+def _quotes(quote: str, sentence: str) -> bool:
+    quote = quote.strip(" .\"'。")
+    is_enough = len(terms(quote)) >= max(1, _QUOTED_SHARE * len(terms(sentence)))
+    return is_enough and fold(quote) in fold(sentence)

@@ -1,6 +1,6 @@
 """The tiers as dataframes. Times are in UTC; `utc_offset` gives each turn's own zone."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import astuple, fields
 from datetime import datetime
 from typing import Any
@@ -12,7 +12,7 @@ from memlab.config import Config
 from memlab.errors import InputError
 from memlab.records import Episode, Fact, Turn
 from memlab.tiers.lifecycle import facts_at
-from memlab.tiers.scope import Scope
+from memlab.tiers.scope import OpenScopes, Scope
 from memlab.tiers.working import working_turns
 
 Rows = Iterator[tuple[Any, ...]]
@@ -76,23 +76,22 @@ _FRAMES: dict[str, tuple[Callable[[Scope, datetime, Config], Rows], list[str]]] 
 
 
 def frame(
-    name: str, scopes: Mapping[str, Scope], embeddings: bool, now: datetime, config: Config
+    name: str, scopes: OpenScopes, labels: Iterable[str], embeddings: bool, now: datetime, config: Config
 ) -> pd.DataFrame:
     if name not in _FRAMES:
         raise InputError(f"unknown frame {name!r}; there are {', '.join(_FRAMES)}")
     rows_of, columns = _FRAMES[name]
-    rows = [
-        (row[0], label, *row[1:]) for label, scope in scopes.items() for row in rows_of(scope, now, config)
-    ]
+    sources = next(columns.index(column) for column in ("turn_ids", "source_ids", "id") if column in columns)
+    rows, vectors = [], []
+    for label in labels:
+        with scopes.open(label, config) as scope:
+            for row in rows_of(scope, now, config):
+                rows.append((row[0], label, *row[1:]))
+                if embeddings:
+                    vectors.append(_embedding(scope, row[sources] if sources else [row[0]]))
     table = pd.DataFrame(rows, columns=[columns[0], "scope", *columns[1:]], dtype=object)
     table = table.astype({column: _TYPES[column] for column in table if column in _TYPES}).infer_objects()
-    if embeddings:
-        sources = next(
-            (table[c] for c in ("turn_ids", "source_ids") if c in table), ([id] for id in table.get("id", ()))
-        )
-        vectors = [_embedding(scopes[label], ids) for label, ids in zip(table["scope"], sources, strict=True)]
-        table["embedding"] = pd.Series(vectors, dtype=object)
-    return table
+    return table.assign(embedding=pd.Series(vectors, dtype=object)) if embeddings else table
 
 
 def _embedding(scope: Scope, ids: list[str]) -> np.ndarray:

@@ -2,18 +2,21 @@
 
 import hashlib
 import numbers
+import sys
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime, time
-from typing import Any
+from typing import Any, cast, get_args
+
+import numpy as np
 
 from memlab import limits
 from memlab.errors import InputError
 from memlab.language.secrets import mask_secrets
-from memlab.records import Turn
+from memlab.records import FactKind, Turn
 
-TimeLike = datetime | date | str | float | None
+TimeLike = datetime | date | np.datetime64 | str | float | None
 
 _FIELDS = Turn.__slots__
 _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "developer": "system"}
@@ -26,13 +29,30 @@ def clean_text(value: object, what: str, limit: int) -> str:
     if len(value) > limit:
         raise InputError(f"{what} has {len(value):,} characters; the limit is {limit:,}")
     # Half of a surrogate pair has no UTF-8 form, so it becomes the replacement character.
-    return value if value.isascii() else value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def clean_name(value: object, what: str) -> str:
-    return clean_text(
-        str(value) if isinstance(value, numbers.Integral) else value, what, limits.NAME_CHARACTERS
-    )
+    is_key = isinstance(value, numbers.Integral | uuid.UUID)
+    return clean_text(str(value) if is_key else value, what, limits.NAME_CHARACTERS)
+
+
+def clean_ids(value: object) -> set[str]:
+    """One id or many. A string is one id, never the ids of its characters."""
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes)
+    return {clean_name(id, "id") for id in (cast(Iterable[object], value) if is_many else [value])}
+
+
+def clean_count(value: object, what: str) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 0:
+        raise InputError(f"{what} must be a whole number, 0 or more, not {value!r}")
+    return min(int(value), 2**31)  # More than any memory holds, and safe in 64-bit arithmetic.
+
+
+def clean_kind(value: object) -> FactKind:
+    if value not in get_args(FactKind):
+        raise InputError(f"kind must be one of {', '.join(get_args(FactKind))}, not {value!r}")
+    return cast(FactKind, value)
 
 
 def clean_time(value: TimeLike, what: str = "at") -> datetime:
@@ -46,6 +66,8 @@ def clean_time(value: TimeLike, what: str = "at") -> datetime:
             moment = datetime.combine(value.date(), value.timetz())  # A plain one, where pandas gave its own.
         elif isinstance(value, date):
             moment = datetime.combine(value, time())
+        elif isinstance(value, np.datetime64):
+            moment = datetime.fromisoformat(str(np.datetime_as_string(value, "us")))
         else:
             moment = datetime.fromtimestamp(value, UTC)
     except (ValueError, TypeError, OverflowError, OSError):
@@ -66,6 +88,13 @@ def clean_turns(items: Iterable[Turn | Mapping[str, Any]], mask: bool) -> list[T
     return turns
 
 
+def _is_missing(value: Any) -> bool:
+    """None, or a dataframe's empty cell: NaN and NaT differ from themselves, and NA cannot be compared."""
+    if isinstance(value, numbers.Real | datetime | np.datetime64):
+        return bool(value != value)
+    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
+
+
 def _clean_turn(item: Turn | Mapping[str, Any], mask: bool, repeats: Counter[str]) -> Turn:
     if isinstance(item, Turn):
         item = {name: getattr(item, name) for name in _FIELDS}
@@ -73,10 +102,7 @@ def _clean_turn(item: Turn | Mapping[str, Any], mask: bool, repeats: Counter[str
         raise InputError(f"expected a dict with a 'text', not {type(item).__name__}")
     if unknown := [name for name in item if name not in _FIELDS]:
         raise InputError(f"unknown field {unknown[0]!r}; a turn has {', '.join(_FIELDS)}")
-    # A dataframe's empty cells arrive as NaN or NaT, the only values that differ from themselves.
-    given = {
-        name: value for name, value in item.items() if value is not None and (value != value) is not True
-    }
+    given = {name: value for name, value in item.items() if not _is_missing(value)}
     text = clean_text(given.get("text"), "text", limits.TURN_CHARACTERS)
     text = mask_secrets(text) if mask else text
     role = _ROLES.get(clean_name(given.get("role", "user"), "role").strip().lower())
@@ -89,7 +115,7 @@ def _clean_turn(item: Turn | Mapping[str, Any], mask: bool, repeats: Counter[str
     if "id" in given:
         id = clean_name(given["id"], "id")
     elif "at" in given:
-        # From the content, so that adding it again does nothing; counted, so that "ok" said twice stays twice.
+        # From the content, so that adding it again does nothing; counted, so that a second "ok" is kept.
         content = repr((session, role, speaker, at.timestamp(), text))
         repeats[content] += 1
         id = hashlib.sha256(f"{content}{repeats[content]}".encode()).hexdigest()[:20]

@@ -3,9 +3,11 @@
 import hashlib
 import shutil
 from collections import OrderedDict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from threading import RLock
 
 from memlab.config import Config
 from memlab.errors import StorageError
@@ -15,6 +17,7 @@ from memlab.tiers.episodic import Episodic
 from memlab.tiers.semantic import Semantic
 
 _LOAD_BATCH = 4096
+_LOCKS = 64  # Shared among scopes by hash, so that their number does not grow with the scopes'.
 
 
 class Scope:
@@ -25,6 +28,7 @@ class Scope:
         self.episodic = Episodic()
         self.semantic = Semantic(self.episodic)
         self.index = VectorIndex(snapshot)
+        self.embedder_checked = False  # Once is enough: re-embedding starts a new epoch, and so a new Scope.
 
     def catch_up(self, reader: ScopeReader, stamp: Stamp) -> None:
         since = self.stamp.version
@@ -41,44 +45,60 @@ class Scope:
 
 
 class OpenScopes:
-    """The most recently used scopes. Callers hold the store's lock for as long as they read one."""
+    """The most recently used scopes.
+
+    A scope is read under its own lock, so a slow ranking holds up neither writers nor other scopes. That
+    lock is always taken before the store's.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._scopes: OrderedDict[str, Scope] = OrderedDict()
+        self._locks = [RLock() for _ in range(_LOCKS)]
         self.lookups = self.loads = 0
 
-    def current(self, name: str, config: Config) -> Scope:
-        # Out of the table while it changes, so that an interrupted catch-up leaves nothing half done.
-        scope = self._scopes.pop(name, None)
-        self.lookups += 1
+    def lock(self, name: str) -> RLock:
+        return self._locks[hash(name) % _LOCKS]
+
+    @contextmanager
+    def open(self, name: str, config: Config) -> Iterator[Scope]:
+        """A scope as it is in the database now. It does not change while it is open."""
+        with self.lock(name):
+            yield self._current(name, config)
+
+    def _current(self, name: str, config: Config) -> Scope:
         with self._store.read(name) as reader:
             stamp = reader.stamp()
+            self.lookups += 1
+            # Out of the table while it changes, so that an interrupted catch-up leaves nothing half done.
+            scope = self._scopes.pop(name, None)
             if scope is None or scope.stamp.epoch != stamp.epoch:
                 folder = self._snapshot_folder(name)
                 scope = Scope(stamp.epoch, folder and folder / "vectors.faiss")
                 self.loads += 1
             if scope.stamp != stamp:
                 scope.catch_up(reader, stamp)
-        self._scopes[name] = scope
-        while len(self._scopes) > config.open_scopes:
-            self._scopes.popitem(last=False)
-        return scope
+            self._scopes[name] = scope
+            while len(self._scopes) > config.open_scopes:
+                self._scopes.popitem(last=False)
+            return scope
 
     def index(self, name: str, scope: Scope, config: Config) -> bool:
         """Bring a scope's vector index up to date, and say whether it has one."""
         if not (scope.episodic.turns and config.dense_candidates):
             return False
         scope.index.sync(scope.episodic.vectors, config)
-        if scope.index.worth_saving:
+        if scope.index.worth_saving and (folder := self._snapshot_folder(name)):
             # Under the write lock, so that it cannot outlive an erasure. A search needs no snapshot,
-            # so a full or read-only disk must not fail it.
-            with suppress(StorageError), self._store.writing(), self._store.read(name) as reader:
+            # so a busy, full or read-only database must neither delay nor fail it.
+            with suppress(StorageError), self._store.writing(wait=False), self._store.read(name) as reader:
                 if reader.stamp().epoch == scope.stamp.epoch:
+                    folder.parent.mkdir(mode=0o700, exist_ok=True)
                     scope.index.save(scope.episodic.vectors)
         return True
 
     def discard(self, name: str) -> None:
+        """Drop a scope from RAM, and its snapshot from disk. Call it inside a write transaction."""
         self._scopes.pop(name, None)
         if (folder := self._snapshot_folder(name)) and folder.exists():
             shutil.rmtree(folder)
