@@ -1,0 +1,178 @@
+"""What is forgotten or masked is nowhere on disk, and everything else stays."""
+
+import os
+import random
+import stat
+
+import pytest
+from memory_fakes import WORDS, facts, ids, on_disk, parcels
+
+from memlab import Config, Memory
+from memlab.errors import InputError, StorageError
+from memlab.storage.store import Store
+
+PRIVATE = "I live in Quoxbridge, and my doctor is Zyxwald. 我对鼹鼠过敏。"
+TRACES = [b"quoxbridg", b"zyxwald", "鼹鼠".encode(), b"\\u9f39"]
+KEY = "ghp_" + "Zq7xK2" * 6
+INDEXED = Config(index="hnsw", gate=False, reinforce=True, max_summaries=3)
+
+
+@pytest.fixture
+def memory(tmp_path):
+    with Memory(tmp_path / "m.db", INDEXED, embedder=WORDS) as opened:
+        yield opened
+
+
+def traces(folder):
+    data = on_disk(folder)
+    return [trace for trace in TRACES if trace in data]
+
+
+@pytest.mark.parametrize(
+    ("choice", "count"),
+    [({"ids": ["x"]}, 1), ({"ids": "x"}, 1), ({"session": "s1"}, 11), ({"everything": True}, 31)],
+)
+def test_forget_leaves_no_trace_and_takes_nothing_else(memory, tmp_path, choice, count):
+    memory.add_many([*parcels(15), {"text": PRIVATE, "id": "x", "session": "s1"}, *parcels(15, 15)])
+    memory.add_many([*parcels(15), {"text": "Another scope.", "id": "x", "session": "s1"}], scope="other")
+    memory.end_session(None)
+    assert "Quoxbridge" in memory.recall("Zyxwald").text and len(traces(tmp_path)) >= 3
+    (snapshot,) = tmp_path.rglob("*.faiss")
+    others = [record for record in memory.dump() if record["scope"] == "other"]
+
+    assert memory.forget(**choice) == count
+
+    assert not traces(tmp_path) and not snapshot.exists()
+    assert [record for record in memory.dump() if record["scope"] == "other"] == others
+    assert len(memory.search("parcel", k=100)) == 31 - count
+    assert memory.frame("episodes", "default")["turn_ids"].map(len).sum() == 31 - count
+    assert "Quoxbridge" not in memory.recall("Zyxwald", session="s1").text
+    assert memory.frame("facts").empty
+
+
+def test_no_copy_survives_in_pages_that_were_split(memory, tmp_path):
+    choose = random.Random(0)
+    turns = [
+        {"id": f"{choose.random()}{word}", "text": f"{word} " * choose.randint(1, 90), "session": word}
+        for word in choose.choices(["quoxbridge", "harmless"], k=400)
+    ]
+    memory.add_many(turns)
+    memory.forget(session="quoxbridge")
+    assert not traces(tmp_path)
+
+
+def test_an_emptied_scope_leaves_not_even_its_name(memory, tmp_path):
+    memory.add("Hello.", scope="zyxwald@example.org")
+    memory.search("Hello", scope="zyxwald@example.org")
+    memory.forget(everything=True, scope="zyxwald@example.org")
+    memory.end_session(scope="zyxwald@example.org")
+    assert not traces(tmp_path) and memory.scopes() == []
+
+
+def test_another_open_memory_forgets_too_and_writes_nothing_back(memory, tmp_path):
+    with Memory(tmp_path / "m.db", INDEXED, embedder=WORDS) as other:
+        memory.add_many([{"text": PRIVATE, "id": "x"}, *parcels(3)])
+        assert "x" in ids(other.search("Zyxwald"))
+        memory.forget(ids=["x"])
+        other.end_session(None)
+        assert "Zyxwald" not in other.recall("Zyxwald", session="default").text
+        assert other.frame("facts").empty and not traces(tmp_path)
+
+
+def test_forgetting_a_replacement_brings_the_old_fact_back(memory):
+    memory.add("I live in Tartu.", at="2024-01-01")
+    memory.forget(ids=[memory.add("I moved to Graz.", at="2024-02-01")])
+    assert facts(memory) == ["I live in Tartu."]
+
+
+def test_an_id_can_be_used_again_after_it_is_forgotten(memory):
+    memory.add("First words.", id="x")
+    memory.search("words")
+    memory.forget(everything=True)
+    memory.add("Second words.", id="x")
+    assert [hit.text for hit in memory.search("words")] == ["Second words."]
+
+
+@pytest.mark.parametrize(
+    "choice", [{"ids": []}, {"ids": ["p"]}, {"ids": "p1p2"}, {"session": ""}, {"session": "%"}]
+)
+def test_a_choice_that_matches_nothing_erases_nothing(memory, choice):
+    memory.add_many(parcels(3))
+    assert (memory.forget(**choice), len(memory)) == (0, 3)
+
+
+@pytest.mark.parametrize(
+    "choice", [{}, {"ids": [], "everything": True}, {"everything": "no"}, {"ids": [None]}, {"ids": b"p1"}]
+)
+def test_an_unclear_choice_is_refused(memory, choice):
+    memory.add_many(parcels(3))
+    with pytest.raises(InputError):
+        memory.forget(**choice)
+    assert len(memory) == 3
+
+
+@pytest.mark.parametrize("fault", [StorageError("database or disk is full"), KeyboardInterrupt()])
+@pytest.mark.parametrize("resume", ["forget", "open"])
+def test_an_erasure_that_was_cut_short_is_finished_later(memory, tmp_path, monkeypatch, fault, resume):
+    def fail(_):
+        raise fault
+
+    # Stands for the stale copies that only a rewrite removes.
+    memory._store._connection.execute("PRAGMA secure_delete = OFF")
+    memory.add_many([{"text": PRIVATE, "id": "x"}, *parcels(3)])
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "_vacuum", fail)
+        with pytest.raises(type(fault)):
+            memory.forget(ids=["x"])
+    assert traces(tmp_path) and "x" not in ids(memory.search("Zyxwald"))
+
+    if resume == "forget":
+        assert memory.forget(ids=["x"]) == 0
+    else:
+        Memory(tmp_path / "m.db", embedder=WORDS).close()
+    assert not traces(tmp_path) and len(memory) == 3
+
+
+def test_a_secret_reaches_the_disk_by_no_way_in(memory, tmp_path):
+    text = f"Remember that my token is {KEY} for now."
+    memory.add(text)
+    memory.add_many([{"text": f"Use postgres://app:{KEY[4:]}@db/prod", "role": "assistant"}])
+    memory.correct(memory.remember(f"The deploy key: {KEY}"), f"It is now {KEY}")
+    memory.end_session(None)
+    assert "[secret]" in memory.recall(f"Is my token {KEY}?").text
+    assert b"zq7xk2" not in on_disk(tmp_path)
+
+
+def test_restoring_an_unmasked_export_masks_every_tier(memory, tmp_path):
+    with Memory(config=Config(mask_secrets=False), embedder=WORDS) as unmasked:
+        unmasked.add(
+            f"I live in Tartu. I decided to use the token {KEY} for deploys. I need to rotate {KEY}."
+        )
+        unmasked.correct(unmasked.remember(f"The deploy key: {KEY}"), f"It is now {KEY}")
+        unmasked.end_session(None)
+        assert KEY in unmasked.frame("episodes")["summary"].sum()
+        memory.restore(unmasked.dump())
+    assert b"zq7xk2" not in on_disk(tmp_path)
+    assert {"I live in Tartu.", "It is now [secret]"} <= set(facts(memory))
+    assert len(memory.frame("episodes")) == 2
+
+
+def test_hashes_ids_and_contact_details_survive(memory):
+    text = "Commit 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b, ask ines@example.org or +32 470 12 34 56."
+    assert memory.turn(memory.add(text)).text == text
+
+
+def test_only_the_owner_can_read_any_file(tmp_path):
+    before = os.umask(0)
+    try:
+        (tmp_path / "touched.db").touch()
+        for name in ("m.db", "touched.db"):
+            with Memory(tmp_path / name, INDEXED, embedder=WORDS) as memory:
+                memory.add_many(parcels(3))
+                memory.search("parcel")
+                memory.backup(tmp_path / f"copy-{name}")
+    finally:
+        os.umask(before)
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
+    assert {"m.db-journal", "vectors.faiss", "copy-m.db"} < modes.keys()
+    assert set(modes.values()) == {0o600, 0o700}
