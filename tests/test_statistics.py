@@ -27,9 +27,9 @@ def test_a_perfect_score_is_not_certain():
 
 
 def test_missing_scores_are_left_out():
-    assert interval([1, math.nan, 0], "a b c".split()).mean == 0.5
+    assert interval([1, math.nan, 0], ["a", "b", "c"]).mean == 0.5
     assert math.isnan(interval([math.nan], ["a"]).mean)
-    assert paired_test([1, math.nan, 1], [0, 0, math.nan], "a b c".split()).n == 1
+    assert paired_test([1, math.nan, 1], [0, 0, math.nan], ["a", "b", "c"]).n == 1
 
 
 def test_questions_that_agree_within_a_conversation_count_as_one():
@@ -44,7 +44,9 @@ def test_questions_that_agree_within_a_conversation_count_as_one():
 def test_clustered_intervals_cover_the_true_mean():
     random = np.random.default_rng(0)
     conversations = np.repeat(np.arange(12), 20)
-    found = [interval(random.random(240) < random.beta(2, 2, 12)[conversations], conversations) for _ in range(400)]
+    found = [
+        interval(random.random(240) < random.beta(2, 2, 12)[conversations], conversations) for _ in range(400)
+    ]
     assert 0.92 <= np.mean([one.low <= 0.5 <= one.high for one in found]) <= 0.99
 
 

@@ -59,7 +59,7 @@ class Cache:
 def cached_reply(
     reader: Reader, cache: bool, messages: Sequence[Message], max_tokens: int, schema: Schema | None = None
 ) -> Reply:
-    """Keyed by model, prompt and decoding alone, so a reply outlives code changes. It keeps its real timing."""
+    """Keyed by model, prompt and decoding alone, so a reply outlives code changes. It keeps its timing."""
 
     def ask() -> dict[str, Any]:
         reply = reader.complete(messages, max_tokens, schema)

@@ -32,7 +32,7 @@ _LISTED = 20
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`metrics` has a row for each gated metric, and `worse` one for each question and metric that worsened."""
+    """`metrics` has a row for each gated metric, `worse` one for each question and metric that fell."""
 
     metrics: pd.DataFrame
     worse: pd.DataFrame
@@ -132,7 +132,9 @@ def write_baseline(report: Report, path: str | Path, system: str = "tiered") -> 
     previous = read_baseline(path) if Path(path).exists() else {"tolerances": {}, "metrics": []}
     dropped = set(previous["metrics"]) - set(previous["tolerances"])
     tolerances = {
-        name: previous["tolerances"].get(name, TOLERANCES[name]) for name in scores if name not in dropped
+        name: previous["tolerances"].get(name, TOLERANCES[name])
+        for name in scores.columns
+        if name not in dropped
     }
     head = {
         "dataset": {name: report.manifest["dataset"][name] for name in ("name", "checksum")},
@@ -143,7 +145,7 @@ def write_baseline(report: Report, path: str | Path, system: str = "tiered") -> 
     }
     fields = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in head.items()]
     lines = [
-        f"{json.dumps(key)}: {row.to_json(orient='values', double_precision=4)}"
+        f"{json.dumps(key)}: {row.to_json(orient='records', double_precision=4)}"
         for key, row in scores.iterrows()
     ]
     fields.append('"questions": {\n' + ",\n".join(lines) + "\n}")
@@ -161,7 +163,7 @@ def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
     data = report.manifest["dataset"]
     if baseline["dataset"]["checksum"] != data["checksum"] or set(before.index) != set(now.index):
         raise InputError(
-            f"{path} was made from different data ({baseline['dataset']['name']}, {len(before)} questions) than "
+            f"{path} is for different data ({baseline['dataset']['name']}, {len(before)} questions) than "
             f"this run ({data['name']}, {len(now)}); use the same data, or accept the change with --update"
         )
     if baseline["reader"] != _reader(report):

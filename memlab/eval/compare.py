@@ -122,7 +122,7 @@ def _on_profiles(systems: Sequence[System], devices: Sequence[Profile]) -> Itera
 
 
 def _in_language(data: Dataset, language: str | None) -> Dataset:
-    """Questions in one language about conversations in it, which is what a reader of that language can read."""
+    """Questions in one language about conversations in it: what a reader of that language can read."""
     if language in (None, "all"):
         return data
     kept = tuple(
@@ -160,7 +160,7 @@ def _open(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader
 def _run(
     jobs: list[Job], method: dict[str, Any], workers: int | str, reader: Reader | None, judge: Reader | None
 ) -> list[Results]:
-    """For each system, its result on each conversation. Only those that no earlier run finished are worked on."""
+    """Each system's result on each conversation. Only those that no earlier run finished are worked on."""
     systems, store = jobs[0].systems, Cache("runs", jobs[0].cache)
     identities = [digest(method, describe_system(system)) for system in systems]
     keys = [

@@ -23,28 +23,11 @@ from memlab.models.readers import Reader
 from memlab.records import Message
 
 DEFAULT_MODEL = "llama2-7b:q4_0"
+# `knobs` names the profile whose knobs the system ran with, if any.
 COST_COLUMNS = [
-    *(
-        "system",
-        "profile",
-        "knobs",
-        "basis",
-        "model",
-        "prompt_tokens",
-        "n_ctx",
-        "latency_s",
-        "cached_latency_s",
-    ),
-    *(
-        "first_token_s",
-        "cached_first_token_s",
-        "decode_ms",
-        "vram_mib",
-        "peak_rss_mib",
-        "available_mib",
-        "fits",
-    ),
-    *("max_context", "note"),
+    *("system", "profile", "knobs", "index", "basis", "model", "prompt_tokens", "n_ctx"),
+    *("latency_s", "cached_latency_s", "first_token_s", "cached_first_token_s", "decode_ms"),
+    *("vram_mib", "peak_rss_mib", "available_mib", "fits", "max_context", "note"),
 ]
 CURVE_TOKENS = (256, 131_072)
 CONTEXT_STEP = 256  # llama.cpp allocates its context in multiples of this.
@@ -69,15 +52,15 @@ def projected_costs(
             context = own["history_tokens"].fillna(own["context_tokens"])
             tokens = own["prompt_tokens"] - own["context_tokens"] + context
             shared = int(context.mean()) if system.kind in _SAME_CONTEXT else 0
-            cost = _project(shape, device, int(tokens.mean()), int(tokens.max()), _lookup_s(own), shared)
-            records.append({"system": system.label, "knobs": knobs} | cost)
+            cost = _project(shape, device, round(tokens.mean()), int(tokens.max()), _lookup_s(own), shared)
+            records.append(_identity(own) | cost)
     return records
 
 
 def history_curves(
     rows: pd.DataFrame, systems: Sequence[System], devices: Sequence[Profile], shape: Shape
 ) -> list[Record]:
-    """Projections over history lengths, for the whole history and for the first tiered system's largest prompt."""
+    """Projections over history lengths: the whole history, and the first tiered system's largest prompt."""
     bounds = {"full-context": (math.inf, 0.0)}
     for system in [one for one in systems if one.kind == "tiered"][:1]:
         if not (own := _prompted(rows, system)).empty:
@@ -108,16 +91,14 @@ def measured_costs(
     reader: Reader,
     cache: bool,
 ) -> list[Record]:
-    """Cold times and memory, from a process of the system's own with the window that its longest prompt needs.
+    """Cold times and memory, in a process of its own with the window that the longest prompt needs.
 
     The prefix-cached time is the median of the run itself, where questions follow each other as in a chat.
     """
     if (own := _prompted(rows, system)).empty:
         return []
-    n_ctx, typical = (
-        min(reader.n_ctx, _window(int(own["prompt_tokens"].max()))),
-        own["prompt_tokens"].median(),
-    )
+    n_ctx = min(reader.n_ctx, _window(int(own["prompt_tokens"].max())))
+    typical = own["prompt_tokens"].median()
     fitting = [
         (size, prompt) for prompt in prompts if (size := reader.count_prompt(prompt)) + ANSWER_TOKENS <= n_ctx
     ]
@@ -143,13 +124,7 @@ def measured_costs(
         cost = None
     if not cost:
         return []
-    cost |= {
-        "system": system.label,
-        "profile": "host",
-        "knobs": "",
-        "basis": "measured",
-        "model": reader.name,
-    }
+    cost |= _identity(own) | {"profile": "host", "basis": "measured", "model": reader.name}
     cost |= {"n_ctx": n_ctx, "cached_first_token_s": float(own["first_token_ms"].median()) / 1000}
     return [_with_latency(cost, _lookup_s(own))]
 
@@ -158,6 +133,11 @@ def _prompted(rows: pd.DataFrame, system: System, profile: str = "") -> pd.DataF
     return rows[
         (rows["system"] == system.label) & (rows["profile"] == profile) & rows["prompt_tokens"].notna()
     ]
+
+
+def _identity(rows: pd.DataFrame) -> Record:
+    indexes = ", ".join(sorted(rows["index"].dropna().unique()))
+    return {"system": rows["system"].iloc[0], "knobs": rows["profile"].iloc[0], "index": indexes or None}
 
 
 def _lookup_s(rows: pd.DataFrame) -> float:
@@ -177,7 +157,7 @@ def _project(
         "basis": "projected",
         "first_token_s": cold.prefill_s,
         "cached_first_token_s": warm.prefill_s,
-        "note": " ".join(cold.notes),
+        "note": "\n".join(cold.notes),
     }
     return _with_latency(
         cost | {name: value for name, value in vars(cold).items() if name in COST_COLUMNS}, lookup_s

@@ -105,11 +105,12 @@ class Report:
     ) -> "Report":
         """This run as other thresholds would have made it, with no reader.
 
-        `gate` and `check` are a threshold, True for the config's, False for off, or None for as it was run. They
-        apply to `systems`, or to all. With neither, the saved replies are scored again by today's rules.
+        `gate` and `check` are a threshold, True for the config's, False for off, or None for no change.
+        They apply to `systems`, or to all. With neither, the saved replies are scored again by today's rules.
         """
         chosen = list(map(self._system, [systems] if isinstance(systems, str) else systems))
-        rows, entry = self.rows, {"gate": gate, "check": check, "systems": chosen}
+        rows = self.rows
+        entry: dict[str, Any] = {"gate": gate, "check": check, "systems": chosen}
         if gate is None and check is None:
             rows, entry = scored_again(rows), {"scoring_version": SCORING_VERSION}
         parts = []
@@ -119,7 +120,7 @@ class Report:
                 (gate, "gate_threshold", with_gate),
                 (check, "answer_threshold", with_check),
             ):
-                if value is not None and name in (chosen or [name]):
+                if value is not None and (not chosen or name in chosen):
                     part = apply(part, knobs[knob] if value is True else float(value))
             parts.append(part)
         history = {
@@ -129,7 +130,7 @@ class Report:
         return replace(self, rows=pd.concat(parts).sort_index(), manifest=self.manifest | history)
 
     def failures(self, system: str | None = None) -> pd.DataFrame:
-        """The questions that were missed, each with its `cause`: not retrieved, lost in packing, gated or misread."""
+        """The missed questions, each with its `cause`: not retrieved, lost in packing, gated or misread."""
         rows = self.rows_of(system) if system else self.questions
         causes = failure_causes(rows)
         return rows.assign(cause=causes).loc[
@@ -165,8 +166,9 @@ class Report:
         """Write the run's files. Without `text`, rows hold ids and scores only, and are fit to publish."""
         folder = Path(folder).expanduser()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        rows = self.rows if text else self.rows.drop(columns=TEXT_COLUMNS)
-        lines = rows.dropna(axis="columns", how="all").to_json(
+        if not text:
+            return replace(self, rows=self.rows.assign(**dict.fromkeys(TEXT_COLUMNS))).save(folder)
+        lines = self.rows.dropna(axis="columns", how="all").to_json(
             orient="records", lines=True, double_precision=10
         )
         figures = documents.figures(self)
@@ -210,7 +212,8 @@ class Report:
         """One report of named runs. Each system's label gains its run's name; only equal data is paired."""
         if len(reports) == 1:
             return next(iter(reports.values()))
-        rows, systems, costs, runs = [], {}, [], []
+        rows, costs, runs = [], [], []
+        systems: dict[str, Any] = {}
         for name, report in reports.items():
             labels = {label: f"{label} ({name})" for label in report.manifest["systems"]}
             data = "@" + digest([run["dataset"]["checksum"] for run in report.runs])[:8]

@@ -1,4 +1,4 @@
-"""The per-question table: its columns, the scores that follow from it, and what other thresholds would give."""
+"""The per-question table: its columns, its scores, and what other thresholds would give."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -23,12 +23,9 @@ _NUMBERS = [
 
 def row_frame(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     """Rows with every column present and typed. What was not measured is NaN."""
-    columns = [*_NAMES, *TEXT_COLUMNS, "evidence", *_FLAGS, *_NUMBERS]
+    columns = [*_NAMES, *TEXT_COLUMNS, "evidence", "index", *_FLAGS, *_NUMBERS]
     rows = pd.DataFrame(list(records), columns=columns, dtype=object)
     rows[_FLAGS] = rows[_FLAGS].eq(True)
-    rows[["profile", "category"]] = rows[["profile", "category"]].where(
-        rows[["profile", "category"]].notna(), ""
-    )
     return rows.astype(dict.fromkeys(_NUMBERS, float))
 
 
@@ -74,7 +71,7 @@ def with_gate(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
     gated = rows["support"] < threshold
     if (lost := rows["gated"] & rows["support"].notna() & ~gated).any():
         raise InputError(
-            f"the gate of {rows['system'][lost].iloc[0]!r} withheld questions that a threshold of {threshold:g} "
+            f"the gate of {rows['system'][lost].iloc[0]!r} withheld questions that {threshold:g} "
             "lets through, and the reader never saw them; start from a run with gate=false"
         )
     rows = rows.assign(gated=rows["gated"] | gated)

@@ -1,5 +1,6 @@
 """One job of a comparison: every system on one conversation, from ingest to scored rows."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -20,6 +21,7 @@ from memlab.eval.systems import Bench, Excerpt, Ingested, System
 from memlab.models.readers import Reader, Reply, load_reader
 from memlab.records import Message
 from memlab.retrieval.grounding import grounding
+from memlab.storage.vector_index import IgnoredKnobWarning
 
 Row = dict[str, Any]
 ReaderSource = Reader | str | Path | None
@@ -50,7 +52,7 @@ class _Attempt:
 
 
 def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[dict[str, Any]]:
-    """For each system, its `rows`, and two of its `prompts` to time. `progress` hears the share that is done."""
+    """Each system's `rows`, and a few of its `prompts` to time. `progress` hears the share that is done."""
     reader, grader = _opened(job.reader, job.n_ctx), _opened(job.judge, None)
     with ExitStack() as cleanup:
         bench = Bench(job.conversation, reader, job.cache, cleanup)
@@ -78,7 +80,11 @@ def _look_up(bench: Bench, system: System) -> list[_Attempt]:
     try:
         if system.kind == "summary" and not bench.reader:
             return _unscored(attempts, "skipped", "this system needs a reader")
-        ingested = bench.ingest(system)
+        with warnings.catch_warnings():
+            # A profile's knobs are not the user's to fix, and the report names the index that really ran.
+            if system.profile:
+                warnings.simplefilter("ignore", IgnoredKnobWarning)
+            ingested = bench.ingest(system)
     except ReaderError as error:
         return _unscored(attempts, "failed", str(error))
     count_tokens = cache(bench.count_tokens)
@@ -126,6 +132,7 @@ def _retrieve(
         "context_tokens": count_tokens(context.text),
         "history_tokens": getattr(context, "history_tokens", None),
         "fitted_share": getattr(context, "fitted_share", None),
+        "index": getattr(context, "index", None),
         "support": getattr(context, "support", None),
         "gated": config.gate and not getattr(context, "supported", True),
     }

@@ -84,13 +84,9 @@ def preamble(report: "Report") -> list[str]:
         data, reader = run["dataset"], run["reader"]
         chosen = "".join(f", {name} {data[name]}" for name in ("split", "language") if data[name])
         lines.append(
-            f"{run.get('name', 'Run')} {run['run']}: {data['questions']:,} questions on {data['conversations']:,} "
-            f"conversations of {data['name']}{chosen}. "
-            + (
-                f"Reader: {reader['name']}."
-                if reader
-                else "No reader: retrieval only, with estimated token counts."
-            )
+            f"{run.get('name', 'Run')} {run['run']}: {data['questions']:,} questions on "
+            f"{data['conversations']:,} conversations of {data['name']}{chosen}. "
+            + (f"Reader: {reader['name']}." if reader else "No reader: retrieval only, estimated tokens.")
             + (f" Judge: {run['judge']}." if run["judge"] else "")
         )
         if data["conversations"] < MIN_CLUSTERS:
@@ -153,7 +149,8 @@ def full(report: "Report") -> list[Section]:
         Section(
             "Summary",
             cells(summary, ["system", "n", *_QUALITY], intervals=True),
-            "Brackets hold 95% intervals. Accuracy is over answerable questions; hallucination and abstention over all.",
+            "Brackets hold 95% intervals. Accuracy is over answerable questions; hallucination and "
+            "abstention are over all.",
             ["comparison"],
         ),
         Section(
@@ -174,8 +171,8 @@ def full(report: "Report") -> list[Section]:
                     "p_holm",
                 ],
             ),
-            "The first system minus the second, and on how many questions it was higher and lower. P-values are "
-            "corrected for all the tests in this table; the intervals are not.",
+            "The first system minus the second, and on how many questions it was higher and lower. P-values "
+            "are corrected for all the tests in this table; the intervals are not.",
         ),
         Section(
             "By language", cells(_by_language(report), ["language", "system", "n", *_QUALITY], intervals=True)
@@ -191,7 +188,7 @@ def full(report: "Report") -> list[Section]:
         Section(
             "Retrieval",
             cells(summary, ["system", "evidence_recall", "cited_recall", *ranking, "gated_answerable"]),
-            "Ranking metrics are over all questions with labelled evidence, except where they say answerable.",
+            "Ranking metrics are over all questions with labelled evidence, unless they say answerable.",
         ),
         Section(
             "Support", cells(report.auroc(), ["system", "language", "answerable", "unanswerable", "auroc"])
@@ -214,18 +211,10 @@ def full(report: "Report") -> list[Section]:
     sections.append(
         Section("Cost", cells(summary, columns), "Measured. Answer times include prefix caching.")
     )
-    columns = [
-        "profile",
-        "system",
-        "basis",
-        "model",
-        "accuracy",
-        "hallucination_rate",
-        "prompt_tokens",
-        "n_ctx",
-    ]
-    columns += ["latency_s", "cached_latency_s", "vram_mib", "peak_rss_mib", "fits", "max_context"]
-    caveats = [f"{one.profile}: {one.note}" for one in hardware.itertuples() if one.note]
+    columns = ["profile", "system", "index", "basis", "accuracy", "hallucination_rate", "prompt_tokens"]
+    columns += ["n_ctx", "latency_s", "cached_latency_s", "vram_mib", "peak_rss_mib", "fits", "max_context"]
+    columns.append("model")
+    caveats = [line for note in hardware["note"] for line in note.splitlines()]
     note = " ".join([_hardware_note(report), *dict.fromkeys(caveats)])
     sections.append(Section("Hardware", cells(hardware, columns), note, ["latency", "vram"]))
     return [section for section in sections if len(section.table)]
@@ -252,6 +241,6 @@ def _hardware_note(report: "Report") -> str:
     models = report.hardware.groupby("basis", sort=False)["model"].unique()
     sources = " and ".join(f"{basis} for {', '.join(names)}" for basis, names in models.items())
     return (
-        f"Latency (lookup, prompt and a {ANSWER_TOKENS}-token reply) and memory are {sources}. Projections take "
-        "full-context at its true length. Quality is measured here, with each profile's knobs."
+        f"Latency (lookup, prompt and a {ANSWER_TOKENS}-token reply) and memory are {sources}. Projections "
+        "take full-context at its true length. Quality is measured here, with each profile's knobs."
     )

@@ -1,8 +1,8 @@
 """Intervals and paired tests for per-question scores between 0 and 1.
 
-Questions on one conversation are not independent, so the conversation is the unit of sampling. With only a few
-conversations their spread cannot be estimated: the question is then the unit, and a result holds for those
-conversations only.
+Questions on one conversation are not independent, so the conversation is the unit of sampling. With only a
+few conversations their spread cannot be estimated: the question is then the unit, and a result holds for
+those conversations only.
 """
 
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from memlab.errors import InputError
-from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, styled
+from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, short, styled
 from memlab.eval.tables import TESTED
 
 
@@ -25,7 +25,7 @@ def plot_comparison(summary: pd.DataFrame, metrics: Sequence[str] = TESTED, ax: 
             ax.errorbar(
                 mean, places + offset, xerr=spread, ls="", label=_words(metric), **series_style(index)
             )
-        ax.set_yticks(places, summary["system"])
+        ax.set_yticks(places, summary["system"].map(short))
         ax.set_yticks(places[1:] - 0.5, minor=True)
         ax.tick_params(axis="y", which="both", length=0)
         ax.yaxis.grid(False)
@@ -50,8 +50,10 @@ def plot_categories(table: pd.DataFrame, metric: str = "accuracy", ax: Axes | No
                 ax.text(
                     column, row, f"{value:.2f}", ha="center", va="center", color="w" if value < 0.55 else "k"
                 )
-        ax.set_xticks(range(grid.shape[1]), grid.columns, rotation=25, ha="right", rotation_mode="anchor")
-        ax.set_yticks(range(len(grid)), [f"{name or 'uncategorised'} ({sizes[name]})" for name in grid.index])
+        ax.set_xticks(
+            range(grid.shape[1]), grid.columns.map(short), rotation=25, ha="right", rotation_mode="anchor"
+        )
+        ax.set_yticks(range(len(grid)), [f"{short(name)} ({sizes[name]})" for name in grid.index])
         ax.set_title(f"{_words(metric)} by category (questions)", loc="left")
         ax.grid(False)
     return ax
@@ -62,7 +64,7 @@ def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
     with styled(ax) as ax:
         for index, (system, curve) in enumerate(sweep.groupby("system", sort=False)):
             style = series_style(index)
-            ax.plot(curve["hallucination_rate"], curve["accuracy"], label=str(system), **style)
+            ax.plot(curve["hallucination_rate"], curve["accuracy"], label=short(system), **style)
             for _, end in curve.iloc[[0, -1]].iterrows():
                 place = (end["hallucination_rate"], end["accuracy"])
                 note = f"{end['threshold']:.2g}"
@@ -79,7 +81,9 @@ def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 def _measured(table: pd.DataFrame, metric: str) -> bool:
     if metric not in table:
-        raise InputError(f"unknown metric {metric!r}; the table has {', '.join(table.select_dtypes(float))}")
+        raise InputError(
+            f"unknown metric {metric!r}; the table has {', '.join(table.select_dtypes(float).columns)}"
+        )
     return bool(table[metric].notna().any())
 
 

@@ -38,7 +38,9 @@ def _draw(ax: Axes, curves: pd.DataFrame, column: str, unit: float) -> None:
         raise InputError("there are no curves to draw; compare with at least one profile")
     systems = list(curves["system"].unique())
     for index, (profile, on_device) in enumerate(curves.groupby("profile", sort=False)):
+        # Devices of one kind need the same memory, so each line is thinner than the one that it covers.
         style = series_style(index)
+        style["lw"] = max(1.2, 3 - index)
         for system, curve in on_device.groupby("system", sort=False):
             fitting, line = curve[curve["fits"]], LINES[systems.index(system) % len(LINES)]
             last = [] if curve["fits"].all() or fitting.empty else [-1]

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, without the yellow that vanishes on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -15,6 +16,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 LINES = ("-", "--", ":", "-.")
 COLOUR_MAP = "cividis"
 SIZE = (7.0, 4.2)
+_LABEL_CHARACTERS = 32
 _CJK_FONTS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "WenQuanYi Zen Hei"),
     *("WenQuanYi Micro Hei", "PingFang SC", "Hiragino Sans GB", "Arial Unicode MS", "Microsoft YaHei"),
@@ -27,7 +29,7 @@ def _settings() -> Any:
     return {
         "font.family": ["DejaVu Sans", *[name for name in _CJK_FONTS if name in installed][:1]],
         "text.parse_math": False,  # Labels are users' text, where "$" is a dollar sign.
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.titlelocation": "left",
         "axes.titlesize": 11,
         "legend.frameon": False,
@@ -55,6 +57,12 @@ def styled(ax: Axes | None) -> Iterator[Axes]:
 def series_style(index: int) -> dict[str, Any]:
     """A colour and a marker, so that series stay apart in greyscale too."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 5}
+
+
+def short(label: object) -> str:
+    """A label that leaves room for the plot."""
+    text = " ".join(str(label).split())
+    return text if len(text) <= _LABEL_CHARACTERS else f"{text[: _LABEL_CHARACTERS - 9]}…{text[-8:]}"
 
 
 def legend_beside(ax: Axes) -> None:

@@ -1,0 +1,89 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from harness_fakes import WordReader, conversation, dataset
+
+import memlab
+from memlab.cli import main
+from memlab.errors import InputError
+from memlab.eval.check import check, write_baseline
+
+BASELINE = Path("eval/baseline.json")
+CHECK = ["check", "--dataset", "chats.jsonl", "--set", "gate=false"]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dataset().save("chats.jsonl")
+    assert main([*CHECK, "--update"]) == 0
+
+
+def test_unchanged_code_passes_and_rewrites_the_same_baseline(project):
+    before = BASELINE.read_text()
+    assert main(CHECK) == 0
+    assert ElementTree.parse("runs/check/junit.xml").getroot().get("failures") == "0"
+    assert main([*CHECK, "--update"]) == 0
+    assert BASELINE.read_text() == before and "greyhound" not in before
+
+
+def test_a_regression_fails_and_names_its_questions(project, capsys):
+    assert main([*CHECK, "--set", "budget=1"]) == 1
+    failed = ElementTree.parse("runs/check/junit.xml").findall(".//testcase[failure]")
+    assert [case.get("name") for case in failed] == ["evidence_recall"]
+    for text in (capsys.readouterr().out, Path("runs/check/summary.md").read_text(), failed[0][0].text):
+        assert "a/a-q0" in text and "a-none" not in text
+
+
+def test_an_improvement_passes(project):
+    assert main([*CHECK, "--set", "budget=1", "--update"]) == 0
+    assert main(CHECK) == 0
+
+
+def test_edited_tolerances_apply_and_survive_an_update(project):
+    BASELINE.write_text(
+        "\ufeff" + json.dumps(json.loads(BASELINE.read_text()) | {"tolerances": {"evidence_recall": 1}})
+    )
+    assert main([*CHECK, "--set", "budget=1"]) == 0
+    assert main([*CHECK, "--update"]) == 0
+    assert json.loads(BASELINE.read_text())["tolerances"] == {"evidence_recall": 1}
+
+
+def test_a_baseline_from_other_data_is_refused(project, capsys):
+    dataset(conversation("a", 13), conversation("b")).save("chats.jsonl")
+    assert main(CHECK) == 2
+    assert "different data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("text", [None, "", "[]", "{}", '{"tolerances": {"mrr": "loose"}}'])
+def test_a_missing_or_damaged_baseline_is_named(tmp_path, capsys, text):
+    if text is not None:
+        (tmp_path / "base.json").write_text(text)
+    assert main(["check", "--baseline", str(tmp_path / "base.json")]) == 2
+    assert "base.json" in capsys.readouterr().err
+
+
+def test_with_a_reader_more_hallucination_is_a_regression_and_slowness_is_not(tmp_path):
+    unchecked = memlab.compare(dataset(), {"tiered": {"gate": False, "answer_check": False}}, WordReader())
+    checked = unchecked.rescore(check=True)
+    write_baseline(checked, path := tmp_path / "base.json")
+    metrics = check(unchecked, path).metrics
+    assert metrics["metric"][metrics["regressed"]].tolist() == ["hallucination_rate"]
+    assert check(replace(checked, rows=checked.rows.assign(recall_ms=1e6, answer_ms=1e6)), path).passed
+    with pytest.raises(InputError, match="reader word-reader"):
+        check(memlab.compare(dataset(), ["tiered"]), path)
+
+
+def test_the_gate_catches_three_faults_on_the_bundled_set(tmp_path):
+    faults = {
+        "no keywords": {"weights.keyword": 0},
+        "no neighbours": {"neighbours": 0},
+        "small budget": {"budget": memlab.Config().budget // 10},
+    }
+    report = memlab.compare("bundled", {"tiered": "tiered", **faults})
+    write_baseline(report, path := tmp_path / "base.json")
+    passed = {system: check(report, path, system).passed for system in report.manifest["systems"]}
+    assert passed == {"tiered": True} | dict.fromkeys(faults, False)

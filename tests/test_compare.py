@@ -1,0 +1,343 @@
+import json
+import subprocess
+import sys
+import threading
+import warnings
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from harness_fakes import FACTS, UNANSWERABLE, WordReader, conversation, dataset
+
+import memlab
+from memlab.cli import main
+from memlab.errors import InputError
+from memlab.eval import systems
+from memlab.eval.experiment import load_experiment
+from memlab.eval.systems import BUILT_INS, resolve_systems
+from memlab.models.readers import Reply
+from memlab.paths import shipped
+
+UNGUARDED = {"gate": False, "answer_check": False}
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    models = memlab.paths.cache_dir("models")
+    (folder := tmp_path / "cache").mkdir()
+    (folder / "models").symlink_to(models)
+    monkeypatch.setenv("MEMLAB_CACHE", str(folder))
+    return folder
+
+
+def by_system(report):
+    return report.summary.set_index("system")
+
+
+def test_every_built_in_is_scored_by_the_definitions():
+    config = memlab.Config().replace(UNGUARDED)
+    summary = by_system(memlab.compare(dataset(), list(BUILT_INS), WordReader(), config=config))
+    for system in ("full-context", "buffer-budget", "vector", "tiered", "oracle"):
+        scores = summary.loc[system, ["n", "accuracy", "hallucination_rate", "evidence_recall"]]
+        assert scores.tolist() == [8, 6 / 6, 2 / 8, 1]
+    for system in ("none", "buffer", "summary"):
+        assert summary.loc[system, ["accuracy", "hallucination_rate", "evidence_recall"]].tolist() == [
+            0,
+            1,
+            0,
+        ]
+    assert summary.loc["summary", "cited_recall"] == 1
+    assert summary["recall@10"].dropna().to_dict() == {"vector": 1, "tiered": 1}
+    assert (summary["answer_p50_ms"] == 250).all()
+
+
+def test_without_a_reader_what_was_not_measured_is_empty(tmp_path):
+    memlab.compare(dataset(), ["summary", "tiered"], out=tmp_path / "run")
+    summary = pd.read_csv(tmp_path / "run/summary.csv", index_col="system")
+    unmeasured = ["accuracy", "hallucination_rate", "abstention_rate", "answer_p50_ms", "vram_mib"]
+    assert summary[unmeasured].isna().all(axis=None)
+    assert summary[["n", "skipped", "total"]].to_numpy().tolist() == [[0, 8, 8], [8, 0, 8]]
+    assert summary.loc["tiered", "recall_p50_ms"] > 0
+
+
+@pytest.mark.parametrize("chatter", [0, 4, 12, 13])
+def test_buffer_holds_what_langchains_window_memory_holds(chatter):
+    from langchain_classic.memory import ConversationBufferWindowMemory
+
+    chat, reader = conversation("a", chatter), WordReader()
+    with warnings.catch_warnings(action="ignore"):
+        window = ConversationBufferWindowMemory(k=5, return_messages=True)
+    for turn in chat.turns:
+        history = window.chat_memory
+        (history.add_user_message if turn.role == "user" else history.add_ai_message)(turn.text)
+    memlab.compare(dataset(chat), ["buffer"], reader)
+    lines = [line.split(": ", 1)[1] for line in reader.prompts[0].splitlines() if line.startswith("[")]
+    assert lines == [message.content for message in window.load_memory_variables({})["history"]]
+
+
+def test_full_context_keeps_the_newest_that_fit_as_one_prefix():
+    reader = WordReader(n_ctx=400)
+    row = by_system(memlab.compare(dataset(conversation("a", 80)), ["full-context"], reader)).iloc[0]
+    (prefix,) = {prompt.split("Question:")[0] for prompt in reader.prompts}
+    assert "note 79" in prefix and "Biscuit" not in prefix
+    assert row["failed"] == 0 and 250 < row["context_tokens"] < 400 < row["history_tokens"]
+    assert row["fitted_share"] == pytest.approx(row["context_tokens"] / row["history_tokens"])
+
+
+def test_budgets_hold_in_the_readers_tokens():
+    config = memlab.Config().replace(UNGUARDED, budget=40)
+    rows = memlab.compare(
+        dataset(), ["buffer-budget", "vector", "tiered"], WordReader(), config=config
+    ).questions
+    assert rows["context_tokens"].between(10, 40).all()
+
+
+def test_a_session_longer_than_the_window_is_summarised_in_steps():
+    chat = conversation("a", 80)
+    chat = replace(chat, turns=tuple(replace(turn, session="one") for turn in chat.turns))
+    reader = WordReader(n_ctx=400)
+    assert memlab.compare(dataset(chat), ["summary"], reader).summary["failed"].item() == 0
+    updates = [prompt for prompt in reader.prompts if "Summary so far" in prompt]
+    assert len(updates) > 2 and "Biscuit" in updates[0] and "Zanzibar" in updates[-1] and "79" in updates[-1]
+
+
+def test_the_reader_is_not_asked_what_the_gate_withholds():
+    reader = WordReader()
+    report = memlab.compare(dataset(), {"shut": {"gate_threshold": 1.0}}, reader)
+    assert reader.prompts == []
+    assert report.summary[["abstention_rate", "accuracy", "gated_answerable"]].iloc[0].tolist() == [1, 0, 1]
+
+
+def test_memory_position_moves_the_memory():
+    asked = []
+
+    class Spy(WordReader):
+        def complete(self, messages, *arguments):
+            asked.append(messages)
+            return super().complete(messages, *arguments)
+
+    memlab.compare(dataset(), {"first": UNGUARDED | {"memory_position": "system-start"}}, Spy())
+    assert all("user: " in system["content"] and "user: " not in user["content"] for system, user in asked)
+
+
+def test_identical_prompts_are_answered_once_and_grouped_by_prefix(cache):
+    reader = WordReader()
+    memlab.compare(
+        dataset(conversation("a")), ["full-context", "buffer", "buffer-budget"], reader, cache=False
+    )
+    assert len(reader.prompts) == len(set(reader.prompts)) == 8
+    prefixes = [prompt.split("Question:")[0] for prompt in reader.prompts]
+    assert len(set(prefixes[:4])) == len(set(prefixes[4:])) == 1
+
+
+def test_with_the_cache_off_nothing_is_left_on_disk(cache):
+    memlab.compare(dataset(), ["vector", "tiered"], WordReader(), cache=False)
+    assert [path.name for path in cache.iterdir()] == ["models"]
+
+
+def test_systems_with_equal_ingest_knobs_share_one_ingest_and_a_repeat_needs_none(monkeypatch, cache):
+    opened = []
+    monkeypatch.setattr(systems, "Memory", lambda **options: opened.append(1) or memlab.Memory(**options))
+    variants = {"a": "tiered", "b": {"budget": 30}, "c": {"summary_characters": 50}}
+    first = memlab.compare(dataset(conversation("a")), variants, WordReader())
+    assert len(opened) == 2
+    reader = WordReader()
+    again = memlab.compare(dataset(conversation("a")), variants, reader)
+    assert (len(opened), reader.prompts, again.manifest["run"]) == (2, [], first.manifest["run"])
+    pd.testing.assert_frame_equal(again.questions, first.questions)
+    assert all(folder.stat().st_mode & 0o077 == 0 for folder in cache.iterdir() if folder.name != "models")
+
+
+def test_a_label_never_serves_another_configs_rows():
+    wide, narrow = (memlab.compare(dataset(), {"mine": UNGUARDED | {"budget": size}}) for size in (1000, 1))
+    assert wide.manifest["run"] != narrow.manifest["run"]
+    assert (wide.summary["evidence_recall"].item(), narrow.summary["evidence_recall"].item()) == (1, 0)
+
+
+def test_a_damaged_cache_entry_is_worked_out_again(cache):
+    memlab.compare(dataset(), ["oracle"], WordReader())
+    for path in cache.rglob("*.json.gz"):
+        path.write_bytes(path.read_bytes()[:20])
+    assert memlab.compare(dataset(), ["oracle"], WordReader()).summary["accuracy"].item() == 1
+
+
+def test_failed_questions_are_not_scored_and_only_they_are_retried():
+    report = memlab.compare(dataset(), ["full-context"], WordReader(fails_on=UNANSWERABLE))
+    assert report.summary[["n", "failed", "total", "abstention_rate"]].iloc[0].tolist() == [6, 2, 8, 0]
+    assert "the server is busy" in repr(report)
+    reader = WordReader()
+    assert memlab.compare(dataset(), ["full-context"], reader).summary["n"].item() == 8
+    assert [UNANSWERABLE in prompt for prompt in reader.prompts] == [True, True]
+
+
+def test_an_empty_reply_is_a_failure_and_not_an_abstention():
+    class Mute(WordReader):
+        def complete(self, *arguments):
+            return Reply(" ", 1, 0, 1, 0.1, 0.1, False)
+
+    assert memlab.compare(dataset(), ["none"], Mute()).summary[["n", "failed"]].iloc[0].tolist() == [0, 8]
+
+
+def test_an_interrupted_run_resumes_where_it_stopped():
+    class Interrupted(WordReader):
+        def complete(self, *arguments):
+            if len(self.prompts) == 6:
+                raise KeyboardInterrupt
+            return super().complete(*arguments)
+
+    with pytest.raises(KeyboardInterrupt):
+        memlab.compare(dataset(), ["full-context"], Interrupted())
+    reader = WordReader()
+    assert memlab.compare(dataset(), ["full-context"], reader).summary["n"].item() == 8
+    assert len(reader.prompts) == 2
+
+
+def test_requests_to_a_concurrent_reader_overlap():
+    together = threading.Barrier(4, timeout=60)
+
+    class Server(WordReader):
+        concurrency = 4
+
+        def complete(self, *arguments):
+            together.wait()
+            return super().complete(*arguments)
+
+    assert memlab.compare(dataset(), ["full-context"], Server()).summary["accuracy"].item() == 1
+
+
+def test_a_judge_decides_in_place_of_the_rules():
+    class Lenient(WordReader):
+        def complete(self, messages, max_tokens, schema):
+            return Reply('{"verdict": "correct"}', 1, 0, 1, 0.1, 0.1, False)
+
+    summary = memlab.compare(dataset(), ["none"], WordReader(), judge=Lenient()).summary
+    assert summary[["accuracy", "hallucination_rate"]].iloc[0].tolist() == [1, 2 / 8]
+
+
+def test_a_users_system_gets_no_labels_and_is_never_served_from_the_cache():
+    class Firsts:
+        def __init__(self):
+            self.seen, self.keep = [], 1
+
+        def ingest(self, turns):
+            self.turns = turns
+
+        def context(self, question, now):
+            self.seen.append((question, now))
+            return "\n".join(turn.text for turn in self.turns[: self.keep])
+
+        def ranking(self, question, now, k):
+            return [turn.id for turn in self.turns][:k]
+
+    mine, chat = Firsts(), conversation("a")
+    first = memlab.compare(dataset(chat), [mine], WordReader())
+    assert mine.seen == [(question.text, chat.turns[-1].at) for question in chat.questions]
+    scores = by_system(first).loc["Firsts", ["accuracy", "evidence_recall", "mrr"]]
+    assert scores.tolist() == pytest.approx([1 / 3, 1 / 3, (1 + 1 / 3 + 1 / 5) / 3])
+    mine.keep = 6
+    second = memlab.compare(dataset(chat), [mine], WordReader())
+    assert second.summary["accuracy"].item() == 1
+    assert second.manifest["run"] != first.manifest["run"]
+
+
+def test_a_profiles_knobs_apply_to_its_row_and_full_context_is_projected_whole(tmp_path):
+    (profile := tmp_path / "small.toml").write_text(
+        'backend = "cuda"\nmemory_mib = 4400\n[knobs]\nbudget = 1'
+    )
+    data, reader = dataset(conversation("a", 200)), WordReader(n_ctx=400)
+    report = memlab.compare(
+        data, {"all": "full-context", "mine": UNGUARDED}, reader, profiles=[profile, "rtx-3060"]
+    )
+    table = report.hardware.set_index(["profile", "system"])
+    assert table["accuracy"].xs("mine", level="system").to_dict() == {"small": 0, "rtx-3060": 1}
+    assert table["fits"].loc["small"].to_dict() == {"all": False, "mine": True}
+    assert table.loc[("rtx-3060", "all"), "prompt_tokens"] > report.summary["history_tokens"].max() > 400
+    assert table.loc[("rtx-3060", "all"), "latency_s"] > table.loc[("rtx-3060", "mine"), "latency_s"]
+    assert set(table["basis"]) == {"projected"} and len(report.summary) == 2
+    assert str(tmp_path) not in json.dumps([report.manifest, report.cost_records])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"systems": ["teired"]}, "unknown system 'teired'"),
+        ({"systems": []}, "at least one system"),
+        ({"systems": ["buffer", "buffer"]}, "labelled 'buffer'"),
+        ({"systems": {"x": {"budjet": 1}}}, "system 'x': unknown knob 'budjet'"),
+        ({"systems": [object()]}, "needs the methods"),
+        ({"language": "fr"}, "no questions in the language 'fr'"),
+        ({"workers": 0}, "workers must be"),
+        ({"judge": WordReader()}, "needs a reader"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(InputError, match=message):
+        memlab.compare(dataset(), **options)
+
+
+@pytest.mark.parametrize("path", sorted(shipped("eval").glob("*.toml")), ids=lambda path: path.stem)
+def test_shipped_experiments_name_real_systems(path):
+    options = load_experiment(path.stem)
+    assert resolve_systems(options["systems"], options["config"])
+
+
+def test_an_experiment_finds_files_beside_it_and_options_override_it(tmp_path):
+    dataset().save(tmp_path / "chats.jsonl")
+    (tmp_path / "mine.toml").write_text("max_turns = 1")
+    text = 'dataset = "chats.jsonl"\nreader = "none"\nsample = 2\nsystems = ["tiered", "mine.toml"]'
+    (tmp_path / "trial.toml").write_text(f"\ufeff{text}\n[set]\nbudget = 77")
+    out = tmp_path / "run"
+    assert (
+        main(["compare", str(tmp_path / "trial.toml"), "--sample=all", "--set=max_facts=3", f"--out={out}"])
+        == 0
+    )
+    manifest = json.loads((out / "manifest.json").read_text())
+    knobs = {label: system["knobs"] for label, system in manifest["systems"].items()}
+    assert (knobs["tiered"]["budget"], knobs["tiered"]["max_facts"], knobs["mine"]["max_turns"]) == (77, 3, 1)
+    assert manifest["dataset"]["questions"] == 2 * (len(FACTS) + 1)
+    assert str(tmp_path) not in json.dumps(manifest)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("budget = 5", "unknown key 'budget'"),
+        ('sample = "ten"', "sample must be"),
+        ("[set]\nx = 1", "knob 'x'"),
+    ],
+)
+def test_a_bad_experiment_names_the_file_and_the_key(tmp_path, capsys, text, message):
+    (path := tmp_path / "trial.toml").write_text(text)
+    assert main(["compare", str(path)]) == 2
+    error = capsys.readouterr().err
+    assert "trial.toml" in error and message in error
+
+
+def test_retrieval_alone_works_in_an_empty_folder_without_llama_cpp_or_torch(tmp_path):
+    script = (
+        "import sys; from memlab.cli import main;"
+        "status = main(['compare', '--reader', 'none', '--sample', '3', '--out', 'run']);"
+        "sys.exit(status or sorted({'torch', 'llama_cpp'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "projected for llama2-7b:q4_0" in " ".join(done.stdout.split()) and "Warning" not in done.stderr
+    assert pd.read_csv(tmp_path / "run/summary.csv")["system"].tolist() == [
+        "full-context",
+        "buffer",
+        "tiered",
+    ]
+
+
+def test_a_real_reader_is_measured_once_in_a_process_of_its_own(monkeypatch):
+    chat = conversation("a", 0)
+    data = dataset(replace(chat, questions=chat.questions[:1]))
+    first = memlab.compare(data, ["oracle"], "HuggingFaceTB/SmolLM2-135M-Instruct")
+    row = first.hardware.iloc[0]
+    assert (row["basis"], row["n_ctx"]) == ("measured", 256) and "SmolLM2-135M" in row["model"]
+    assert first.summary["peak_rss_mib"].item() > 100 and first.questions["reply"].item()
+    monkeypatch.setattr("memlab.eval.costs.measure", None)
+    assert (
+        memlab.compare(data, ["oracle"], "HuggingFaceTB/SmolLM2-135M-Instruct").cost_records
+        == first.cost_records
+    )
