@@ -1,0 +1,60 @@
+"""`memlab lab`."""
+
+import argparse
+import shutil
+import time
+from pathlib import Path
+
+from memlab.cli.options import Commands
+from memlab.errors import needs_extra
+from memlab.paths import replacing, shipped
+
+
+def register(commands: Commands) -> None:
+    lab = commands.add_parser("lab", help="open JupyterLab on memlab's notebooks")
+    lab.add_argument(
+        "folder",
+        metavar="DIR",
+        type=Path,
+        nargs="?",
+        default="notebooks",
+        help="notebooks that are missing there are copied in (default: %(default)s)",
+    )
+    lab.add_argument("--port", type=int, help="default: JupyterLab's own")
+    lab.add_argument("--no-browser", action="store_true", help="only print the address")
+    lab.add_argument(
+        "--execute", action="store_true", help="instead, run every notebook and save its outputs"
+    )
+    lab.set_defaults(run=run_lab)
+
+
+def run_lab(arguments: argparse.Namespace) -> None:
+    with needs_extra("lab"):
+        from jupyterlab.labapp import LabApp
+
+        from memlab.notebook.execution import execute
+
+    folder = arguments.folder.expanduser()
+    _copy_missing(folder)
+    if arguments.execute:
+        for path in sorted(folder.glob("*.ipynb")):
+            start = time.perf_counter()
+            execute(path)
+            print(f"{path}: {time.perf_counter() - start:.0f} s", flush=True)
+        return
+    options = [f"--ServerApp.root_dir={folder.resolve()}"]
+    # JupyterLab would otherwise ask the internet for news and updates.
+    options += [
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    options += ["--no-browser"] * arguments.no_browser
+    options += [] if arguments.port is None else [f"--port={arguments.port}"]
+    LabApp.launch_instance(options)
+
+
+def _copy_missing(folder: Path) -> None:
+    for source in sorted(shipped("notebooks").glob("*.ipynb")):
+        if not (folder / source.name).exists():
+            with replacing(folder / source.name) as scratch:
+                shutil.copyfile(source, scratch)

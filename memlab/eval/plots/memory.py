@@ -1,0 +1,111 @@
+"""Figures of what a memory holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+from memlab.errors import InputError
+from memlab.eval.plots.style import COLOURS, legend_beside, series_style, styled
+from memlab.memory import Memory
+
+_STATUS_LINES = {"active": "-", "superseded": "--", "archived": ":"}
+_NAMED_SPANS = 8
+_LABEL_CHARACTERS = 40
+_LANE_HEIGHT = 0.4
+
+
+def plot_timeline(memory: Memory, scope: str = "default", ax: Axes | None = None) -> Axes:
+    """Each tier over time: the latest session's L1, L2's turns and episodes, and how long L3's items held."""
+    turns = memory.frame("turns", scope)
+    if turns.empty:
+        raise InputError(f"scope {scope!r} has no turns to draw")
+    latest = turns.loc[turns["at"].idxmax()]
+    working, episodes, facts, entities = (
+        memory.frame(name, scope, now=latest["at"]) for name in ("working", "episodes", "facts", "entities")
+    )
+    points = {
+        "L1 working turns": working["at"][working["session"] == latest["session"]],
+        "L2 turns": turns["at"],
+        "L2 episodes": episodes["ended"],
+    }
+    promoted = entities[entities["promoted"]]
+    spans = {
+        "L3 facts": facts.assign(start=facts["valid_from"], end=facts["valid_until"].fillna(latest["at"])),
+        "L3 entities": promoted.assign(
+            start=promoted["first_seen"], end=promoted["last_seen"], text=promoted["name"], status="active"
+        ),
+    }
+    with styled(ax) as ax:
+        for row, times in enumerate(points.values()):
+            style = series_style(row) | {"color": COLOURS[min(row, 1)]}
+            ax.plot(times, np.full(len(times), row), ls="", **style)
+        places, top = [*map(float, range(len(points)))], len(points) - 0.5
+        for table in spans.values():
+            height = _draw_spans(ax, table.sort_values("start"), top)
+            ax.axhline(top, color="0.85", lw=0.8)
+            places.append(top + height / 2)
+            top += height
+        ax.set_yticks(places, [f"{name} ({len(items):,})" for name, items in (points | spans).items()])
+        ax.set(ylim=(top, -0.5), xlabel="time, UTC")
+        ax.yaxis.grid(False)
+        ax.xaxis.set_major_locator(locator := AutoDateLocator())
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.set_title("A fact is dashed if superseded, dotted if archived", loc="left")
+    return ax
+
+
+def _draw_spans(ax: Axes, spans: pd.DataFrame, top: float) -> float:
+    """A lane for each span, in a band below `top`. Returns the band's height."""
+    height = _LANE_HEIGHT * (min(len(spans), _NAMED_SPANS) + 2)
+    lanes = np.linspace(top, top + height, len(spans) + 2)[1:-1] + _LANE_HEIGHT / 3
+    if len(spans):
+        lines = [_STATUS_LINES[status] for status in spans["status"]]
+        ax.hlines(lanes, spans["start"], spans["end"], color=COLOURS[2], linestyles=lines, lw=1)
+        ax.plot(spans["start"], lanes, ls="", color=COLOURS[2], marker="o", markersize=3)
+    if len(spans) <= _NAMED_SPANS:
+        for start, lane, text in zip(spans["start"], lanes, spans["text"], strict=True):
+            # A label that starts in the right half runs to the left, to stay inside the axes.
+            side = "right" if ax.convert_xunits(start) > np.mean(ax.get_xlim()) else "left"
+            ax.annotate(_short(text), (start, lane), (0, 3), textcoords="offset points", size=8, ha=side)
+    return height
+
+
+def plot_embeddings(
+    frame: pd.DataFrame, colour: str = "role", marked: Sequence[str] = (), ax: Axes | None = None
+) -> Axes:
+    """A map of `memory.frame(..., embeddings=True)` on its two principal components.
+
+    Points are coloured by the column `colour`. The rows whose ids are in `marked` are numbered in that order.
+    """
+    if missing := [name for name in ("embedding", colour) if name not in frame]:
+        raise InputError(f"the frame has no column {missing[0]!r}; use memory.frame(..., embeddings=True)")
+    if frame.empty:
+        raise InputError("the frame has no rows to draw")
+    centred = (vectors := np.stack([*frame["embedding"]])) - vectors.mean(axis=0)
+    variances, directions = np.linalg.eigh(centred.T @ centred)
+    points, shares = centred @ directions[:, [-1, -2]], variances[[-1, -2]] / (variances.sum() or 1)
+    groups = frame[colour].astype(object).fillna("none").astype(str)
+    named = groups.value_counts().index[: len(COLOURS) - 1]
+    with styled(ax) as ax:
+        if (rest := ~groups.isin(named).to_numpy()).any():
+            ax.plot(*points[rest].T, ls="", marker=".", color="0.7", label="others")
+        for index, name in enumerate(sorted(named)):
+            own = points[(groups == name).to_numpy()]
+            # A legend leaves out labels that start with an underscore.
+            ax.plot(*own.T, ls="", alpha=0.75, label=f" {_short(name)}", **series_style(index))
+        for number, id in enumerate(marked, 1):
+            for x, y in points[(frame.iloc[:, 0] == id).to_numpy()]:
+                ax.plot(x, y, marker="o", markersize=11, markerfacecolor="none", markeredgecolor="k")
+                ax.annotate(str(number), (x, y), (7, 4), textcoords="offset points", weight="bold")
+        ax.set(xlabel=f"first component ({shares[0]:.0%} of variance)", ylabel=f"second ({shares[1]:.0%})")
+        ax.set_title(f"{len(frame):,} embeddings, by {colour}", loc="left")
+        legend_beside(ax)
+    return ax
+
+
+def _short(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"
