@@ -1,23 +1,27 @@
 """Closes runs of turns into episodes, each with a summary quoted from its own sentences."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from memlab.config import Config
 from memlab.language.cues import question_share
 from memlab.language.entities import find_entities
 from memlab.language.passages import sentences
 from memlab.language.statements import asks_to_remember, find_statements, is_todo
-from memlab.language.terms import count_chinese, terms
+from memlab.language.terms import HAN, count_chinese, terms
 from memlab.language.tokens import estimate_tokens
 from memlab.records import Episode, Turn
 from memlab.storage.store import ScopeWriter
 from memlab.tiers.analysis import own_words
 
+_WORD = re.compile(f"[^\\W_{HAN}]+")
+
 
 def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: bool) -> None:
-    """Write an episode wherever a trigger fires among the session's open turns, and at its end if it ended."""
+    """Write an episode wherever a trigger fires among the session's open turns, and last if it ended."""
     run: list[Turn] = []
     tokens = 0
     pending = writer.unconsolidated(session)
@@ -70,14 +74,23 @@ def summarise(turns: Sequence[Turn], config: Config) -> Episode:
             quotes[index] = quote[:room]
             room -= len(quote) + 1
     entities = Counter(entity for _, text in openings for entity in find_entities(text))
-    tags = (term for term, _ in spread.most_common() if len(term) + count_chinese(term) > 3)
+    common = (term for term, _ in spread.most_common() if len(term) + count_chinese(term) > 3)
+    tags = (
+        _as_written(term, next(s for (_, s), held in zip(said, term_sets, strict=True) if term in held))
+        for term in islice(common, config.episode_labels)
+    )
     return Episode(
         session=turns[0].session,
         turn_ids=[turn.id for turn in turns],
         summary=" ".join(quotes[index] for index in sorted(quotes)),
         source_ids=list(dict.fromkeys(said[index][0].id for index in sorted(quotes))),
         entities=[entity for entity, _ in entities.most_common(config.episode_labels)],
-        tags=list(tags)[: config.episode_labels],
+        tags=list(dict.fromkeys(tags)),
         decisions=[decision for turn in turns for decision in _decisions(turn)],
         todos=[sentence for turn, sentence in said if turn.role == "user" and is_todo(sentence)],
     )
+
+
+def _as_written(term: str, sentence: str) -> str:
+    """The word behind a stem. Identifiers and Chinese terms are not stemmed, and stand for themselves."""
+    return next((word.casefold() for word in _WORD.findall(sentence) if term in terms(word)), term)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
@@ -24,19 +25,22 @@ def is_recallable(fact: Fact, now: datetime, config: Config) -> bool:
     return wanted and fact.status == "active" and not has_expired(fact, now)
 
 
+def _last_used(scope: Scope, memory: Fact | Entity) -> float:
+    """When any of its turns was last said or recalled."""
+    episodic, used_at = scope.episodic, scope.episodic.passages["used_at"]
+    return max(used_at[episodic.passages_of(episodic.numbers[id]).start] for id in memory.source_ids)
+
+
+def _is_idle(scope: Scope, memory: Fact | Entity, now: datetime, config: Config) -> bool:
+    limit = config.archive_days * DAY_SECONDS
+    return bool(limit) and now.timestamp() - _last_used(scope, memory) > limit
+
+
 def facts_at(scope: Scope, now: datetime, config: Config) -> list[Fact]:
     """Every fact, with those archived that have expired, gone unused, or do not fit a limit."""
     episodic, facts = scope.episodic, scope.semantic.facts(config)
-    used_at = episodic.passages["used_at"] if facts else []
-
-    def last_used(fact: Fact) -> float:
-        return max(used_at[episodic.passages_of(episodic.numbers[id]).start] for id in fact.source_ids)
-
-    kept = [fact for fact in facts if fact.status == "active" and not has_expired(fact, now)]
-    if config.archive_days:
-        kept = [
-            fact for fact in kept if now.timestamp() - last_used(fact) <= config.archive_days * DAY_SECONDS
-        ]
+    held = (fact for fact in facts if fact.status == "active" and not has_expired(fact, now))
+    kept = [fact for fact in held if not _is_idle(scope, fact, now, config)]
     if config.facts_per_session:
         taken: Counter[str] = Counter()
         surest, kept = sorted(kept, key=lambda fact: -fact.confidence), []
@@ -45,7 +49,7 @@ def facts_at(scope: Scope, now: datetime, config: Config) -> list[Fact]:
             taken[session] += 1
             kept += [fact] * (taken[session] <= config.facts_per_session)
     if config.capacity:
-        kept = sorted(kept, key=last_used)[-config.capacity :]
+        kept = sorted(kept, key=partial(_last_used, scope))[-config.capacity :]
     ids = {fact.id for fact in kept}
     return [replace(f, status="archived") if f.status == "active" and f.id not in ids else f for f in facts]
 
@@ -67,20 +71,23 @@ def reachable(scope: Scope, entities: list[str], now: datetime, config: Config) 
         mask &= now.timestamp() - episodic.passages["at"] <= 3600 * config.horizon_hours
     if "l3" in config.tiers and (facts_only or config.horizon_hours):
         facts = [fact for fact in facts_at(scope, now, config) if is_recallable(fact, now, config)]
-        mask |= mask_of(
-            [id for source in (*facts, *promoted(scope, entities, config)) for id in source.source_ids]
-        )
+        lasting: list[Fact | Entity] = [*facts, *promoted(scope, entities, now, config)]
+        mask |= mask_of([id for memory in lasting for id in memory.source_ids])
     if config.archive_days:
         mask &= now.timestamp() - episodic.passages["used_at"] <= config.archive_days * DAY_SECONDS
     if config.tags:
-        wanted = {label for tag in config.tags for label in (tag.casefold(), *terms(tag)[-1:])}
-        tagged = (
-            e for e in episodic.episodes if wanted & {label.casefold() for label in e.tags + e.entities}
-        )
+        wanted = set(map(_stemmed, config.tags))
+        tagged = (e for e in episodic.episodes if wanted.intersection(map(_stemmed, e.tags + e.entities)))
         mask &= mask_of([id for episode in tagged for id in episode.turn_ids])
     return mask
 
 
-def promoted(scope: Scope, names: list[str], config: Config) -> list[Entity]:
+def _stemmed(label: str) -> str:
+    return " ".join(terms(label)) or label.casefold()
+
+
+def promoted(scope: Scope, names: list[str], now: datetime, config: Config) -> list[Entity]:
+    """Those of the named entities that are in L3, sure enough to recall, and not archived."""
     entities = (scope.semantic.entity(name, config) for name in names)
-    return [entity for entity in entities if entity.promoted and entity.confidence >= config.fact_confidence]
+    sure = (entity for entity in entities if entity.promoted and entity.confidence >= config.fact_confidence)
+    return [entity for entity in sure if not _is_idle(scope, entity, now, config)]
