@@ -1,0 +1,45 @@
+"""`memlab reproduce`."""
+
+import argparse
+import textwrap
+from pathlib import Path
+
+from memlab.cli.options import Commands
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "reproduce",
+        help="test the claims of the five designs",
+        description="Test each claim of the five designs in its own metric, and give it a verdict by rule.",
+    )
+    add = parser.add_argument
+    add("claims", nargs="*", metavar="DESIGN_OR_FILE", help="designs or claim files (default: all five)")
+    add("--dataset", default="bundled", metavar="NAME_OR_FILE")
+    add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none skips claims on answers")
+    add("--sample", type=int, metavar="N", help="questions for every experiment, in place of its own number")
+    add("--costly", action="store_true", help="also run the experiments with thousands of tokens a question")
+    add("--cache", action=argparse.BooleanOptionalAction, default=True, help="keep finished work on disk")
+    add("--out", type=Path, default=Path("runs/reproduce"), metavar="FOLDER", help="default: %(default)s")
+    parser.set_defaults(run=_reproduce)
+
+
+def _reproduce(arguments: argparse.Namespace) -> None:
+    from memlab.eval.documents import printable
+    from memlab.eval.reproduce import DESIGNS, reproduce
+    from memlab.models.readers import DEFAULT_READER
+
+    table = reproduce(
+        arguments.claims or DESIGNS,
+        arguments.dataset,
+        arguments.reader or DEFAULT_READER,
+        sample=arguments.sample,
+        costly=arguments.costly,
+        cache=arguments.cache,
+        out=arguments.out,
+    )
+    for row in table.to_dict("records"):
+        ours = f"ours:    {row['ours']} ({row['basis']})" if row["ours"] else row["conditions"]
+        details = textwrap.indent(f"claimed: {row['claimed']}\n{ours}", "  ")
+        print(printable(f"{row['design']}: {row['claim']}: {row['verdict'].upper()}\n{details}"))
+    print(f"\nConditions and rules: {arguments.out / 'claims.md'}")

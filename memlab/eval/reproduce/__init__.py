@@ -1,0 +1,113 @@
+"""`reproduce`: test the claims of the five designs, and give each a verdict by rule."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm import tqdm
+
+from memlab.eval.datasets import load_dataset
+from memlab.eval.documents import markdown_table, markdown_text
+from memlab.eval.provenance import describe_machine
+from memlab.eval.report import _csv
+from memlab.eval.reproduce.claims import Claim, Experiment, load_claims
+from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
+from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
+from memlab.models.readers import Reader, load_reader
+from memlab.paths import replacing
+
+DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")
+COLUMNS = ["design", "claim", "claimed", "ours", "basis", "rule", "verdict", "p", "conditions"]
+
+
+def reproduce(
+    claims: str | Path | Sequence[str | Path] = DESIGNS,
+    dataset: Any = "bundled",
+    reader: Reader | str | Path | None = None,
+    *,
+    sample: int | None = None,
+    costly: bool = False,
+    cache: bool = True,
+    out: str | Path | None = None,
+) -> pd.DataFrame:
+    """A row for each claim of the named designs or claim files, on the test split where there is one.
+
+    `sample` replaces each experiment's number of questions. `costly` adds the experiments that are marked so.
+    """
+    sources = dict.fromkeys([claims] if isinstance(claims, str | Path) else claims)
+    listed = [claim for source in sources for claim in load_claims(source)]
+    data = load_dataset(dataset)
+    data = data.select("test" if "test" in data.splits else None)
+    data.sample(sample)  # A bad size or folder should fail before minutes of work.
+    if out:
+        Path(out).expanduser().mkdir(parents=True, exist_ok=True)
+    with ExitStack() as cleanup:
+        if isinstance(reader, str | Path):
+            absent = str(reader).lower() == "none"
+            reader = None if absent else cleanup.enter_context(closing(load_reader(reader)))
+        setting = Setting(data, reader, sample, cache)
+        experiments = dict.fromkeys(claim.experiment for claim in listed)
+        bar = tqdm(experiments, "reproducing", unit="experiment", delay=2, leave=False)
+        results = {experiment: _run(experiment, setting, costly) for experiment in bar}
+    table = pd.DataFrame([_row(claim, results[claim.experiment]) for claim in listed], columns=COLUMNS)
+    table.attrs = {"machine": describe_machine(), "credit": data.credit}
+    if out:
+        for name, content in (("claims.csv", _csv(table)), ("claims.md", markdown(table).encode())):
+            with replacing(Path(out).expanduser() / name) as scratch:
+                scratch.write_bytes(content)
+    return table
+
+
+def _run(experiment: Experiment, setting: Setting, costly: bool) -> Measured | UntestableError:
+    if experiment.costly and not costly:
+        return UntestableError(f"{experiment.costly} Run it with --costly.")
+    try:
+        return experiment.method(setting, **experiment.arguments)
+    except UntestableError as error:
+        return error
+
+
+def _row(claim: Claim, result: Measured | UntestableError) -> dict[str, Any]:
+    unit = claim.unit if claim.unit == "%" else f" {claim.unit}"
+    if claim.rule == "best":
+        claimed = f"{claim.arms[0]} is best"
+    else:
+        claimed = _values(claim.arms, claim.claimed, "x" if claim.relative else unit)
+    row = {"design": claim.design, "claim": claim.text, "claimed": claimed, "rule": claim.rule}
+    try:
+        if isinstance(result, UntestableError):
+            raise result
+        ours = [result.mean(arm, claim.metric) * (100 if claim.unit == "%" else 1) for arm in claim.arms]
+    except UntestableError as error:
+        return row | {"ours": "", "basis": "", "verdict": UNTESTED, "conditions": str(error)}
+    return row | {
+        "ours": _values(claim.arms, ours, unit),
+        "basis": "projected" if claim.metric in result.projected else "measured",
+        "verdict": verdict(claim.rule, claim.claimed, ours),
+        "p": chance(claim.rule, result.rows, claim.metric, claim.arms) if claim.unit == "%" else None,
+        "conditions": " ".join(filter(None, [result.conditions, claim.experiment.note, claim.note])),
+    }
+
+
+def _values(arms: Iterable[str], values: Iterable[float], unit: str) -> str:
+    figures = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in values)
+    return "; ".join(f"{arm}: {figure}{unit}" for arm, figure in zip(arms, figures, strict=True))
+
+
+def markdown(table: pd.DataFrame) -> str:
+    shown = table.assign(p=["" if pd.isna(p) else f"{p:.2g}" for p in table["p"]])
+    machine = ", ".join(f"{name} {value}" for name, value in table.attrs["machine"].items())
+    blocks = [
+        "# The five designs' claims",
+        "The write-ups released no data, so each claim is tested on other data and hardware than its own.",
+        markdown_table(shown),
+        "## Rules",
+        "\n".join(f"- `{name}`: {rule}" for name, rule in RULES.items()),
+        "`p` is the weakest paired test between two arms. Above 0.05, their order may be chance.",
+        "## Sources",
+        markdown_text(f"Machine: {machine}."),
+        markdown_text(table.attrs["credit"]),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
