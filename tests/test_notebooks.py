@@ -29,7 +29,11 @@ def test_a_notebook_runs_and_shows_results(source, tmp_path, monkeypatch):
     monkeypatch.setenv("MEMLAB_QUICK", "1")
     copy = shutil.copy(source, tmp_path / source.name)
     execute(copy)
-    assert {"text/html", "image/png"} <= {kind for one in outputs(copy) for kind in one.get("data", {})}
+    for cell in nbformat.read(copy, 4).cells:
+        if cell.cell_type == "code":
+            figures = sum("image/png" in one.get("data", {}) for one in cell.outputs)
+            assert figures == sum(line.startswith("plot_") for line in cell.source.splitlines())
+    assert any("text/html" in one.get("data", {}) for one in outputs(copy))
     saved = copy.read_text(encoding="utf-8")
     for residue in (str(source.parent.parent) + "/", str(tmp_path), "vnd.jupyter.widget", "iopub"):
         assert residue not in saved

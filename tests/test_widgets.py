@@ -29,11 +29,12 @@ def test_sliders_rerank_give_a_config_and_reset():
     cached = cache_signals(memlab.load_dataset("bundled").sample(2), None)
     sliders = WeightSliders(cached, k=3)
     start = sliders.view.value
-    sliders.sliders["dense"].value = sliders.sliders["tokens"].value = -4
+    for slider in sliders.sliders.values():
+        slider.value = -1
     best, usual = (cached.ranking(sliders.question.value, one)["id"][1] for one in (sliders.weights, None))
     assert best != usual
     assert sliders.view.value.split("<small><i>")[1].startswith(f"{best} ")
-    assert sliders.config.weights["dense"] == -4
+    assert sliders.config.weights["dense"] == -1
     sliders.reset()
     assert (sliders.view.value, sliders.config) == (start, cached.config)
     with pytest.raises(InputError, match="no signal 'dens'"):

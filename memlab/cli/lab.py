@@ -43,11 +43,6 @@ def run_lab(arguments: argparse.Namespace) -> None:
             print(f"{path}: {time.perf_counter() - start:.0f} s", flush=True)
         return
     options = [f"--ServerApp.root_dir={folder.resolve()}"]
-    # JupyterLab would otherwise ask the internet for news and updates.
-    options += [
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
     options += ["--no-browser"] * arguments.no_browser
     options += [] if arguments.port is None else [f"--port={arguments.port}"]
     LabApp.launch_instance(options)

@@ -4,6 +4,7 @@ import os
 from typing import Any, TypeVar
 
 import pandas as pd
+from matplotlib import pyplot
 
 from memlab.eval.datasets import load_dataset
 
@@ -11,10 +12,11 @@ T = TypeVar("T")
 
 
 def setup() -> None:
-    """Have pandas show whole sentences, three decimals, and dollar signs rather than formulas."""
+    """Show each figure under its cell, and in tables long text and dollar signs rather than formulas."""
+    pyplot.ion()
     pd.set_option("display.html.use_mathjax", False)
     pd.set_option("display.max_colwidth", 160)
-    pd.set_option("display.precision", 3)
+    pd.set_option("display.float_format", "{:z.3f}".format)
 
 
 def unless_quick(usual: T, quick: T) -> T:

@@ -1,6 +1,7 @@
 """Sliders that rerank a data set live."""
 
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,7 @@ from memlab.eval.tuning import CachedSignals
 from memlab.notebook.panel import Panel
 
 _METRICS = ("recall@5", "recall@10", "mrr")
+_STEP = 0.01
 
 
 class WeightSliders(Panel):
@@ -28,23 +30,24 @@ class WeightSliders(Panel):
         self.sliders = {
             name: FloatSlider(
                 cached.weights[name],
-                min=-reach,
+                min=min(-reach // 4, 2 * math.floor(cached.weights[name])),
                 max=reach,
-                step=0.05,
+                step=_STEP,
                 description=name,
                 style={"description_width": "105px"},
                 layout={"width": "auto", "height": "22px"},
             )
             for name in names
         }
-        # The hardest questions come first, since they are the ones that other weights could mend.
-        order = np.argsort(cached.scores(metric="mrr"), kind="stable").tolist()
+        # Near misses come first: their evidence is in view, and other weights could lift it.
+        order = np.argsort(abs(cached.scores(metric="mrr") - 2 / k), kind="stable").tolist()
         self.question = Dropdown(
             options=[(self._questions["question"][position], position) for position in order],
             description="question",
             layout={"width": "80%"},
         )
         self.view, reset = HTML(), Button(description="Reset weights")
+        self.view.add_class("jp-RenderedHTMLCommon")  # JupyterLab's look for tables.
         grid = GridBox(
             [*self.sliders.values()],
             layout={"grid_template_columns": "repeat(auto-fill, minmax(290px, 1fr))"},
@@ -54,12 +57,17 @@ class WeightSliders(Panel):
         self._update()
         self._resetting = False
         for control in (*self.sliders.values(), self.question):
-            control.observe(lambda _: self._resetting or self._update(), "value")
+            control.observe(lambda _: None if self._resetting else self._update(), "value")
         reset.on_click(lambda _: self.reset())
 
     @property
     def weights(self) -> dict[str, float]:
-        return {name: slider.value for name, slider in self.sliders.items()}
+        # The browser snaps a slider to its step, which must not count as a change.
+        start = self._cached.weights
+        return {
+            name: start[name] if abs(slider.value - start[name]) < 0.51 * _STEP else slider.value
+            for name, slider in self.sliders.items()
+        }
 
     @property
     def config(self) -> Config:
@@ -77,7 +85,7 @@ class WeightSliders(Panel):
 
     def _update(self) -> None:
         position, metrics = self.question.value, self._cached.metrics(self.weights)
-        ranking = self._cached.ranking(position, self.weights, self._k)
+        ranking = self._cached.ranking(position, self.weights, sys.maxsize)
         before = {id: rank for rank, id in enumerate(self._cached.ranking(position, k=self._k)["id"], 1)}
         rows = [
             Scored(
@@ -88,7 +96,7 @@ class WeightSliders(Panel):
                 f"{'evidence' * row['evidence']} {_move(before.get(row['id']), rank)}",
                 row["evidence"],
             )
-            for rank, row in enumerate(ranking.to_dict("records"), 1)
+            for rank, row in enumerate(ranking.head(self._k).to_dict("records"), 1)
         ]
         self.view.value = render(
             "reranked",
@@ -96,7 +104,8 @@ class WeightSliders(Panel):
             questions=(self._questions["evidence"] > 0).sum(),
             question=self._questions["question"][position],
             ranking=by_signal(rows),
-            missing=self._questions["evidence"][position] - ranking["evidence"].sum(),
+            evidence=self._questions["evidence"][position],
+            places=ranking.index[ranking["evidence"]].tolist(),
         )
 
 

@@ -1,6 +1,7 @@
 """Figures of what a memory holds."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
 from memlab.errors import InputError
-from memlab.eval.plots.style import COLOURS, legend_beside, series_style, styled
+from memlab.eval.plots.style import COLOURS, legend_beside, series_style, short, styled
 from memlab.memory import Memory
 
-_STATUS_LINES = {"active": "-", "superseded": "--", "archived": ":"}
+_STATUS_LINES: dict[Any, Any] = {"active": "-", "superseded": "--", "archived": ":"}
 _NAMED_SPANS = 8
-_LABEL_CHARACTERS = 40
 _LANE_HEIGHT = 0.4
 
 
@@ -22,7 +22,7 @@ def plot_timeline(memory: Memory, scope: str = "default", ax: Axes | None = None
     turns = memory.frame("turns", scope)
     if turns.empty:
         raise InputError(f"scope {scope!r} has no turns to draw")
-    latest = turns.loc[turns["at"].idxmax()]
+    latest = turns.sort_values("at", kind="stable").iloc[-1]
     working, episodes, facts, entities = (
         memory.frame(name, scope, now=latest["at"]) for name in ("working", "episodes", "facts", "entities")
     )
@@ -32,16 +32,19 @@ def plot_timeline(memory: Memory, scope: str = "default", ax: Axes | None = None
         "L2 episodes": episodes["ended"],
     }
     promoted = entities[entities["promoted"]]
+    # A fact may date from years before the chats, which would squeeze them into a corner.
+    start, end = (
+        facts[name].fillna(latest["at"]).clip(turns["at"].min()) for name in ("valid_from", "valid_until")
+    )
     spans = {
-        "L3 facts": facts.assign(start=facts["valid_from"], end=facts["valid_until"].fillna(latest["at"])),
+        "L3 facts": facts.assign(start=start, end=end),
         "L3 entities": promoted.assign(
             start=promoted["first_seen"], end=promoted["last_seen"], text=promoted["name"], status="active"
         ),
     }
     with styled(ax) as ax:
         for row, times in enumerate(points.values()):
-            style = series_style(row) | {"color": COLOURS[min(row, 1)]}
-            ax.plot(times, np.full(len(times), row), ls="", **style)
+            ax.plot(times, np.full(len(times), row), "o", color=COLOURS[min(row, 1)], markersize=5)
         places, top = [*map(float, range(len(points)))], len(points) - 0.5
         for table in spans.values():
             height = _draw_spans(ax, table.sort_values("start"), top)
@@ -61,15 +64,15 @@ def _draw_spans(ax: Axes, spans: pd.DataFrame, top: float) -> float:
     """A lane for each span, in a band below `top`. Returns the band's height."""
     height = _LANE_HEIGHT * (min(len(spans), _NAMED_SPANS) + 2)
     lanes = np.linspace(top, top + height, len(spans) + 2)[1:-1] + _LANE_HEIGHT / 3
-    if len(spans):
-        lines = [_STATUS_LINES[status] for status in spans["status"]]
-        ax.hlines(lanes, spans["start"], spans["end"], color=COLOURS[2], linestyles=lines, lw=1)
-        ax.plot(spans["start"], lanes, ls="", color=COLOURS[2], marker="o", markersize=3)
+    for status, own in spans.assign(lane=lanes).groupby("status"):
+        line = _STATUS_LINES[status]
+        ax.hlines(own["lane"], own["start"], own["end"], color=COLOURS[2], linestyles=line, lw=1)
+        ax.plot(own["start"], own["lane"], "o", color=COLOURS[2], markersize=3)
     if len(spans) <= _NAMED_SPANS:
         for start, lane, text in zip(spans["start"], lanes, spans["text"], strict=True):
             # A label that starts in the right half runs to the left, to stay inside the axes.
             side = "right" if ax.convert_xunits(start) > np.mean(ax.get_xlim()) else "left"
-            ax.annotate(_short(text), (start, lane), (0, 3), textcoords="offset points", size=8, ha=side)
+            ax.annotate(short(text), (start, lane), (0, 3), textcoords="offset points", size=8, ha=side)
     return height
 
 
@@ -95,7 +98,7 @@ def plot_embeddings(
         for index, name in enumerate(sorted(named)):
             own = points[(groups == name).to_numpy()]
             # A legend leaves out labels that start with an underscore.
-            ax.plot(*own.T, ls="", alpha=0.75, label=f" {_short(name)}", **series_style(index))
+            ax.plot(*own.T, ls="", alpha=0.75, label=f" {short(name)}", **series_style(index))
         for number, id in enumerate(marked, 1):
             for x, y in points[(frame.iloc[:, 0] == id).to_numpy()]:
                 ax.plot(x, y, marker="o", markersize=11, markerfacecolor="none", markeredgecolor="k")
@@ -104,8 +107,3 @@ def plot_embeddings(
         ax.set_title(f"{len(frame):,} embeddings, by {colour}", loc="left")
         legend_beside(ax)
     return ax
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"
