@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import tomli_w
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
+from scipy.special import expit
 from tqdm import tqdm
 
 from memlab import Config, Memory, load_dataset
@@ -41,13 +42,29 @@ PRIOR = {
     "user_role": 1,
     "assistant_role": 1,
 }
-PRIOR |= {"said_near": 1.5, "said_on": 1, "happened_near": 1, "anchor": 1, "update": 2, "reranker": 2}
+PRIOR |= {"said_near": 1.5, "said_on": 1, "happened_near": 1, "update": 2, "reranker": 2}
 STRENGTH = 0.001
 # Every signal keeps the sign that its reason gives it. The floors and ceilings keep what a passage says ahead
 # of who said it and where, which is what differs most between kinds of chat.
-BOUNDS = defaultdict(lambda: (0, None), question=(None, 0), dense=(1, None), keyword=(1, None))
-BOUNDS |= {"user_role": (0, 2.5), "brevity": (0, 1.5), "anchor": (1, None), "happened_near": (0.5, None)}
+BOUNDS = defaultdict(lambda: (0, None), question=(None, 0), dense=(1, None), keyword=(1.5, None))
+BOUNDS |= {
+    "user_role": (0, 2.5),
+    "brevity": (0, 1.5),
+    "anchor": (4.5, None),
+    "latest": (1, None),
+    "happened_near": (0.5, None),
+}
+BOUNDS |= {"speaker": (2.2, None), "opening": (0, 0.8)}
 
+GATE_STRENGTH = 0.00005
+# A better match must never lower support.
+GATE_BOUNDS = {
+    "bias": (None, None),
+    "illegible": (None, None),
+    "size": (None, 0),
+    "unknown_entity": (None, 0),
+}
+GATE_BOUNDS |= {"illegible_term_share": (3, None)}
 MOST_WITHHELD = 0.04  # Of any set's answerable questions: under the promised 5%, with room for unseen data.
 OFF_TOPIC = {
     "en": [
@@ -150,17 +167,16 @@ def gate_cases(config: Config, name: str, conversation: Conversation) -> Iterato
         yield from (case(memory, name, question, question.answerable) for question in conversation.questions)
         if len(conversation.questions) > 1:
             yield from (
-                case(memory, "off topic", Question("", text), False)
+                case(memory, f"off topic, {conversation.language}", Question("", text), False)
                 for text in OFF_TOPIC[conversation.language]
             )
-    for question in chance.sample(answerable, min(len(answerable), 12)):
+    for question in chance.sample(answerable, min(len(answerable), 20)):
         with open_memory(config) as memory:
-            memory.add_many(
-                chance.sample([t for t in elsewhere(question) if t.role == "user"], chance.choice([1, 3, 10]))
-            )
-            yield case(memory, "new memory", question, False)
+            others = [turn for turn in elsewhere(question) if turn.role == "user"]
+            if memory.add_many(chance.sample(others, chance.choice([0, 1, 3, 10]))):
+                yield case(memory, f"new memory, {conversation.language}", question, False)
             memory.add_many(turn for turn in conversation.turns if turn.id in question.evidence)
-            yield case(memory, "new memory", question, True)
+            yield case(memory, f"new memory, {conversation.language}", question, True)
 
 
 def fit_gate(preset: str) -> dict:
@@ -170,24 +186,29 @@ def fit_gate(preset: str) -> dict:
     )
     cues = cases.drop(columns=["group", "answerable"])
     share = cases.groupby("group")["group"].transform("size") ** -0.5
-    model = LogisticRegression(C=5, fit_intercept=False, max_iter=2000)
-    model.fit(cues, cases["answerable"], sample_weight=share / share.mean())
-    cases["support"] = model.predict_proba(cues)[:, 1]
-    held = (
-        cases[cases["answerable"]].groupby("group")["support"].quantile(MOST_WITHHELD, interpolation="lower")
-    )
-    threshold = float(np.floor(held.min() * 1000) / 1000)
-    print(
-        (cases["support"] < threshold)
-        .groupby([cases["group"], cases["answerable"]])
-        .mean()
-        .unstack()
-        .round(3)
-    )
-    return {
-        "gate_threshold": threshold,
-        "gate_weights": dict(zip(cues, model.coef_[0].round(3).tolist(), strict=True)),
-    }
+    signs = np.where(cases["answerable"], 1, -1)[:, None] * cues.to_numpy()
+
+    def loss(weights: np.ndarray) -> float:
+        return (
+            np.average(np.logaddexp(0, -signs @ weights), weights=share) + GATE_STRENGTH * weights @ weights
+        )
+
+    bounds = [GATE_BOUNDS.get(cue, (0, None)) for cue in cues]
+    weights = pd.Series(minimize(loss, np.zeros(len(bounds)), bounds=bounds).x, cues.columns)
+
+    def lowest_allowed(among: pd.Series) -> float:
+        logits = (cues @ weights)[among & cases["answerable"]].groupby(cases["group"])
+        large = logits.size() >= 1 / MOST_WITHHELD
+        return logits.quantile(MOST_WITHHELD, interpolation="lower")[large].min()
+
+    # Questions that the embedder cannot read are judged less surely. They get the benefit of the doubt,
+    # where one threshold for both would have to let everything through.
+    illegible = cues["illegible"] > 0.5
+    cut = lowest_allowed(~illegible)
+    weights["illegible"] += np.fmax(0, cut - lowest_allowed(illegible))
+    withheld = (cues @ weights < cut).groupby([cases["group"], cases["answerable"]]).mean()
+    print(withheld.unstack().round(3))
+    return {"gate_threshold": round(float(expit(cut)) - 0.001, 3), "gate_weights": weights.round(3).to_dict()}
 
 
 def main(arguments: list[str]) -> None:

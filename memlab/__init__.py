@@ -14,6 +14,8 @@ _HOMES = {
     "MemlabError": "memlab.errors",
     "Memory": "memlab.memory",
     "Turn": "memlab.records",
+    "ablate": "memlab.eval.ablation",
+    "cache_signals": "memlab.eval.tuning",
     "compare": "memlab.eval.compare",
     "estimate": "memlab.hardware.estimate",
     "export": "memlab.transfer",
@@ -21,6 +23,7 @@ _HOMES = {
     "label": "memlab.eval.datasets",
     "load_dataset": "memlab.eval.datasets",
     "load_reader": "memlab.models.readers",
+    "sweep_index": "memlab.eval.index_sweep",
     "tune": "memlab.eval.tuning",
 }
 __all__ = list(_HOMES)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import difflib
-import math
 import numbers
+import sys
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -130,6 +130,10 @@ class Config:
     query_terms: int = _knob("query", 96, "The rarest terms of a long question that are searched for.", low=1)
     bm25_k1: float = _knob("query", 0.9, "How slowly repeats of a term stop counting.")
     bm25_b: float = _knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
+    keyword_stand_in: float = _knob("query", 2.0,
+        "Extra weight, as a factor, that keywords get for a question that the embedder cannot read.")
+    token_range: float = _knob("query", 0.3,
+        "The lead over the worst candidate that earns a token match its full value.", low=0.001, high=2)
     date_slack_days: float = _knob("query", 4.0, "Days outside a named date at which its signal falls to 1/e.",
         low=0.01)
     freshness_days: float = _knob("query", 30.0, "Time constant (not half-life) of freshness, in days.", low=0.01)
@@ -245,6 +249,16 @@ class Config:
     def save(self, path: str | Path) -> None:
         Path(path).write_text(self.to_toml(), encoding="utf-8")
 
+    def changes(self) -> list[tuple[str, Any, Any]]:
+        """The knobs that differ from the default config, each with its value and its default."""
+        usual = Config().knobs().get
+        return [(name, value, usual(name)) for name, value in self.knobs().items() if value != usual(name)]
+
+    def _repr_html_(self) -> str:
+        from memlab.display import config_html
+
+        return config_html(self, self.changes())
+
 
 @cache
 def _preset(name: str) -> Config:
@@ -271,7 +285,7 @@ def _unknown(what: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < sys.float_info.max
 
 
 def _checked(knob: dataclasses.Field[Any], value: Any) -> Any:

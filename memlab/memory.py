@@ -15,7 +15,8 @@ from memlab.models.readers import Reader
 from memlab.records import FactKind, Hit, Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
-from memlab.retrieval.packing import TokenCounter, pack
+from memlab.retrieval.packing import pack
+from memlab.retrieval.page import TokenCounter
 from memlab.retrieval.query import parse_query
 from memlab.retrieval.ranking import Ranking, SignalTable
 from memlab.retrieval.signals import SIGNALS, Signal

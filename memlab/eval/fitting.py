@@ -90,7 +90,8 @@ class SignalCache:
         """For each evidence turn among the candidates: its question, and its rank from 1. Ties count against it."""
         scores = np.full(self._is_evidence.shape, -np.inf, np.float32)
         weighting = np.array([weights.get(name, 0.0) for name in self.names], np.float32)
-        np.maximum.at(scores.reshape(-1), self._cells, self._values @ weighting)
+        # Not `@`: BLAS spends longer waking its threads than this product takes.
+        np.maximum.at(scores.reshape(-1), self._cells, np.einsum("ij,j", self._values, weighting))
         return self._owner, (scores[self._owner] >= scores[self._owner, self._place][:, None]).sum(axis=1)
 
     def recall(self, weights: Mapping[str, float], k: int = 10) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The prompts that every system shares. Raise `PROMPT_VERSION` with any change to them."""
 
+import re
 from datetime import datetime
 
 from memlab.eval.scoring import ABSTENTION
@@ -10,19 +11,20 @@ PROMPT_VERSION = 1
 ANSWER_TOKENS = 32
 SUMMARY_TOKENS = 256
 
-_ROLE = "You answer questions about earlier conversations."
+_ROLE = f'Answer the question from the conversations, in a few words. If they do not say, answer "{ABSTENTION.rstrip(".")}".'
+_COUNTS_FROM_TODAY = re.compile(
+    r"\b(?:ago|since|how long|today|yesterday)\b|\b(?:last|this|past) (?!time)|[天周月年]前|多久|[今昨]天|上[周个]|[去今]年",
+    re.IGNORECASE,
+)
 
 
 def answer_prompt(
-    context: str, question: str, today: datetime | None, position: str = "user"
+    memory: str, question: str, today: datetime | None, position: str = "user"
 ) -> list[Message]:
     """The context comes before the question, so that questions on one context share a cached prefix."""
-    memory = f"Earlier conversations:\n{context}" if context else ""
-    request = (
-        (f"Today is {render_day(today)}.\n" if today else "")
-        + f"Question: {question}\n"
-        + f'Answer in a few words. If the conversations do not say, answer "{ABSTENTION}"'
-    )
+    # A small reader gives today's date as the answer to any "when", so it is told only where it matters.
+    dated = f"Today is {render_day(today)}.\n" if today and _COUNTS_FROM_TODAY.search(question) else ""
+    request = f"{dated}Question: {question}\nShort answer:"
     system, user = {
         "user": ([_ROLE], [memory, request]),
         "system-start": ([memory, _ROLE], [request]),

@@ -67,6 +67,11 @@ def _word_terms(word: str) -> tuple[str, ...]:
     return (*stems, word.casefold()) if is_identifier else tuple(stems)
 
 
+def is_word(term: str) -> bool:
+    """Whether a term says something alone, unlike one character or a pair that holds a particle."""
+    return len(term) > 1 and STOP_CHARACTERS.isdisjoint(term)
+
+
 def whole_word(text: str, start: int, stop: int) -> str:
     """The word that a tokenizer's piece belongs to."""
     floor, ceiling = max(0, start - _LONGEST_WORD), min(len(text), stop + _LONGEST_WORD)

@@ -21,17 +21,19 @@ def thread_count(threads: int) -> int:
 
 
 def published(repository: str, revision: str) -> tuple[Path, Path]:
-    """The model and tokenizer files of an ONNX repository. A pinned revision needs no network once cached."""
-    from huggingface_hub import hf_hub_download
+    """The model and tokenizer files of an ONNX repository. Once they are cached, no host is contacted."""
+    import huggingface_hub as hub
+
+    def fetch(name: str) -> Path:
+        cached = hub.try_to_load_from_cache(repository, name, revision=revision)
+        return Path(
+            cached if isinstance(cached, str) else hub.hf_hub_download(repository, name, revision=revision)
+        )
 
     try:
-        model, tokenizer = (
-            Path(hf_hub_download(repository, name, revision=revision))
-            for name in ("onnx/model_quantized.onnx", "tokenizer.json")
-        )
+        return fetch("onnx/model_quantized.onnx"), fetch("tokenizer.json")
     except OSError as error:
         raise ModelError(f"cannot download {repository}: {str(error).splitlines()[0]}") from error
-    return model, tokenizer
 
 
 def exported(model: str, kind: Literal["embedder", "reranker"]) -> tuple[Path, Path]:

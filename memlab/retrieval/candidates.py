@@ -1,6 +1,6 @@
 """The passages that a question's routes propose, with the measurements that signals are made from."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import faiss
 import numpy as np
@@ -23,9 +23,9 @@ def top(scores: np.ndarray, count: int) -> np.ndarray:
     return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
 
 
-def relative(scores: np.ndarray, floor: float = 0.0) -> np.ndarray:
+def relative(scores: np.ndarray, floor: float = 0.0, least_range: float = _TINY) -> np.ndarray:
     """Scores on a scale from 0 at `floor` to 1 at the best, so that weights carry over between embedders."""
-    return np.maximum(scores - floor, 0) / max(scores.max(initial=floor) - floor, _TINY)
+    return np.maximum(scores - floor, 0) / max(scores.max(initial=floor) - floor, least_range)
 
 
 class Candidates:
@@ -44,7 +44,7 @@ class Candidates:
             ]
         self.matches = keywords.match(self.terms, config.bm25_k1, config.bm25_b)
         self.passages = self._propose(at_least)
-        self.rows = self.episodic.passages[self.passages]
+        self.rows = self.episodic.passages.take(self.passages)
         self.index_kind = scope.index.kind if config.dense_candidates else "none"
         # Passages outside the pool, and NO_PASSAGE, map to one past the last candidate.
         self._columns = np.full(len(self.episodic.passages) + 1, len(self), np.int32)
@@ -58,10 +58,9 @@ class Candidates:
         passages, width = self.episodic.passages, 1
         mask = reachable(self.scope, self.query.entities, self.query.now, self.config)
         while True:
-            pool = self._with_neighbours(self._routes(mask, width))
-            pool = np.union1d(pool, self._current_facts(pool))
+            pool = self._with_current_facts(self._with_neighbours(self._routes(mask, width)))
             pool = pool if mask is None else pool[mask[pool]]
-            if width >= len(passages) or len(np.unique(passages["turn"][pool])) >= at_least:
+            if width >= len(passages) or len(set(passages["turn"][pool].tolist())) >= at_least:
                 return pool
             if mask is not None and mask.sum() <= at_least * width:
                 return np.flatnonzero(mask)
@@ -98,22 +97,18 @@ class Candidates:
             for _ in range(self.config.neighbours):
                 step = self.episodic.passages[side][step]
                 pool.append(step := step[step != NO_PASSAGE])
-        return np.unique(np.concatenate(pool))
+        return np.array(sorted(set(np.concatenate(pool).tolist())), np.intp)
 
-    def _current_facts(self, pool: np.ndarray) -> np.ndarray:
-        """The passages that state what has replaced a fact in the pool, however differently they are worded."""
-        replaced = (
-            fact for turn in self.episodic.passages["turn"][pool].tolist() for fact in self._stated_in(turn)
-        )
-        return np.array([p for fact in replaced if (p := self._replacement(fact)) is not None], np.intp)
+    def _with_current_facts(self, pool: np.ndarray) -> np.ndarray:
+        """Add the passages that state what has replaced a fact in the pool, however differently worded."""
+        stated = self._facts_in(self.episodic.passages["turn"][pool]).values()
+        current = [p for facts in stated for fact in facts if (p := self._replacement(fact)) is not None]
+        return np.union1d(pool, current) if current else pool
 
-    def _stated_in(self, turn: int) -> list[Fact]:
+    def _facts_in(self, turns: np.ndarray) -> dict[int, list[Fact]]:
         semantic = self.scope.semantic
-        return semantic.stated_in(turn, self.config) if turn in semantic.matters_of and self._uses_l3 else []
-
-    @cached_property
-    def _uses_l3(self) -> bool:
-        return "l3" in self.config.tiers
+        stating = semantic.matters_of if "l3" in self.config.tiers else ()
+        return {i: semantic.stated_in(t, self.config) for i, t in enumerate(turns.tolist()) if t in stating}
 
     def _replacement(self, fact: Fact) -> int | None:
         """The passage that states the current fact on the matter of a superseded one."""
@@ -148,29 +143,26 @@ class Candidates:
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
         """The values of the turn `steps` later in each candidate's session; 0 where that is no candidate."""
-        if abs(steps) > self.config.neighbours:
-            return np.zeros_like(values)
-        padded = np.concatenate([values, np.zeros_like(values[..., :1])], axis=-1)
-        return padded[..., self._neighbours[steps]]
+        columns, is_candidate = self._neighbours[steps]
+        return values.take(columns, -1, mode="clip") * is_candidate
 
     @cached_property
-    def _neighbours(self) -> dict[int, np.ndarray]:
-        columns = {}
+    def _neighbours(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        passages = {}
         for side, sign in (("before", -1), ("after", 1)):
-            near = self.rows[side]
-            far = np.where(near == NO_PASSAGE, NO_PASSAGE, self.episodic.passages[side][near])
-            columns |= {sign: self._columns[near], 2 * sign: self._columns[far]}
-        return columns
+            passages[sign] = near = self.rows[side]
+            passages[2 * sign] = np.where(near == NO_PASSAGE, NO_PASSAGE, self.episodic.passages[side][near])
+        columns = {steps: self._columns[rows] for steps, rows in passages.items()}
+        return {s: (c, c < len(self) * (abs(s) <= self.config.neighbours)) for s, c in columns.items()}
 
     @cached_property
     def facts(self) -> dict[int, list[Fact]]:
         """The facts that each candidate's turn states, for those that state any."""
-        stated = enumerate(map(self._stated_in, self.rows["turn"].tolist()))
-        return {column: facts for column, facts in stated if facts}
+        return self._facts_in(self.rows["turn"])
 
     @cached_property
     def vectors(self) -> np.ndarray:
-        return self.episodic.vectors[self.passages]
+        return self.episodic.vectors.take(self.passages, 0)
 
     @cached_property
     def cosine(self) -> np.ndarray:
@@ -181,14 +173,14 @@ class Candidates:
         """How far to trust the embedder with this question: an English one cannot read most Chinese."""
         return self.embedding.legible**2
 
-    def if_legible(self, embedded: np.ndarray, lexical: np.ndarray) -> np.ndarray:
-        """Where the embedder cannot read the question, keywords take over its weight."""
-        return self.legible * embedded + (1 - self.legible) * lexical
+    def with_stand_in(self, lexical: np.ndarray) -> np.ndarray:
+        """A keyword measure, raised to stand in for the embedder's where that cannot read the question."""
+        return (1 + self.config.keyword_stand_in * (1 - self.legible)) * lexical
 
     @cached_property
     def dense(self) -> np.ndarray:
         typical = float(self.episodic.vector_sum @ self.embedding.vector) / (len(self.episodic.passages) + 1)
-        return self.if_legible(relative(self.cosine, typical), self.keyword)
+        return self.legible * relative(self.cosine, typical)
 
     @cached_property
     def keyword(self) -> np.ndarray:
@@ -230,17 +222,21 @@ class Candidates:
     def token_match(self) -> np.ndarray:
         return self.token_weights @ self.token_similarity
 
+    def token_scale(self, matched: np.ndarray) -> np.ndarray:
+        """As `relative`, but the best of a poor lot is not raised to 1."""
+        return relative(matched, matched.min(), self.config.token_range)
+
     @cached_property
     def tokens(self) -> np.ndarray:
-        return self.if_legible(relative(self.token_match, self.token_match.min()), self.keyword)
+        return self.legible * self.token_scale(self.token_match)
 
     @cached_property
     def match(self) -> np.ndarray:
         """How well a passage itself matches, by all three measures. It is what passages lend each other."""
-        return relative(self.dense + self.keyword + self.tokens)
+        return relative(self.dense + self.with_stand_in(self.keyword) + self.tokens)
 
     def _best_around(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum.reduce([values, *(self.shifted(values, steps) for steps in (-2, -1, 1))])
+        return reduce(np.maximum, (self.shifted(values, steps) for steps in (-2, -1, 1)), values)
 
     @cached_property
     def window_terms(self) -> np.ndarray:

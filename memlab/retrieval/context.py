@@ -78,7 +78,13 @@ class Context:
             for hit, reason in self.candidates
         ]
         frame = pd.DataFrame(rows, columns=columns).assign(at=lambda f: pd.to_datetime(f["at"], utc=True))
-        return frame.join(pd.DataFrame([hit.signals for hit, _ in self.candidates]), rsuffix="_signal")
+        signals = pd.DataFrame([hit.signals for hit, _ in self.candidates])
+        return frame.join(signals.rename(columns={name: f"{name}_signal" for name in columns}))
+
+    def _repr_html_(self) -> str:
+        from memlab.display import context_html
+
+        return context_html(self.candidates, self.config.weights, self.turn_ids, self)
 
 
 def join_blocks(*blocks: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from memlab.config import Config
 from memlab.language import cues
 from memlab.language.passages import sentences
-from memlab.language.terms import is_chinese, terms
+from memlab.language.terms import is_chinese, is_word, terms
 from memlab.retrieval.candidates import Candidates, top
 from memlab.retrieval.ranking import Ranking
 
@@ -25,27 +25,32 @@ def support(gate_cues: Mapping[str, float], weights: Mapping[str, float]) -> flo
     return (1 + math.tanh(logit / 2)) / 2
 
 
-def read_cues(ranking: Ranking) -> dict[str, float]:
-    """The cues, each on a scale of about 1; none if memory holds nothing but the question itself."""
+def read_cues(ranking: Ranking, usable: np.ndarray) -> dict[str, float]:
+    """The cues, each on a scale of about 1; none if no candidate is usable."""
     c = ranking.candidates
     relevance = ranking.under(_RELEVANCE)
-    usable = np.array([c.episodic.turns[turn].text != c.query.text for turn in c.rows["turn"].tolist()])
     if not usable.any():
         return {}
     relevance[~usable] = relevance.min() - 1
-    best, illegible = relevance.argmax(), 1 - c.legible
+    # Ranking can use an embedder that reads half of a question; its absolute similarities then mean little.
+    legible = c.legible**3
+    best, illegible = relevance.argmax(), 1 - legible
     in_chinese = c.episodic.chinese_turns / len(c.episodic.turns)
+    # Rarity is a share of the highest, so that it compares between small and large memories.
+    rarity = np.minimum(c.matches.idf / c.episodic.keywords.highest_idf, 1) * [*map(is_word, c.terms)]
+    words = rarity @ c.has_term
+    size = math.log(len(c.episodic.passages)) / 10  # The best of many matches well by luck.
     found = {
         "bias": 1,
-        "similarity": c.legible * c.cosine[usable].max(),
-        "best_similarity": c.legible * c.cosine[best],
-        "best_tokens": c.legible * c.token_weights @ c.token_similarity[:, best],
-        "window_tokens": c.legible * c.token_weights @ c.window_similarity[:, best],
+        "similarity": legible * c.cosine[usable].max(),
+        "best_similarity": legible * c.cosine[best],
+        "best_tokens": legible * c.token_weights @ c.token_similarity[:, best],
+        "window_tokens": legible * c.token_weights @ c.window_similarity[:, best],
         "margin": (relevance[best] - np.median(relevance)) / 10,
-        "size": math.log(len(c.episodic.passages)) / 10,  # The best of many matches well by luck.
+        "size": legible * size,
         "illegible": illegible,
-        "illegible_bm25": illegible * math.log1p(c.matches.scores[c.passages[usable]].max()),
-        "illegible_terms": illegible * (c.term_weights @ c.has_term)[usable].max(),
+        "illegible_words": illegible * math.log1p(words[usable].max()),
+        "illegible_term_share": illegible * math.sqrt((c.term_weights @ c.has_term)[usable].max()),
         # A poor match says little where the question and the memory are in different languages.
         "other_language": abs(is_chinese(c.query.text) - in_chinese) ** 2,
         "unknown_entity": any(_is_unknown(c, name) for name in c.query.entities),

@@ -1,70 +1,20 @@
 """Fills a token budget from the three tiers, and never exceeds it."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from itertools import compress, islice
+
+import numpy as np
 
 from memlab.config import Config
+from memlab.language.cues import question_share
 from memlab.language.terms import terms
 from memlab.records import Hit, Turn
-from memlab.retrieval.context import Context, join_blocks
+from memlab.retrieval.context import Context
 from memlab.retrieval.gate import read_cues, support
+from memlab.retrieval.page import Line, Page, TokenCounter
 from memlab.retrieval.ranking import Ranking
 from memlab.retrieval.rendering import render_day, render_line, render_turns, with_dates_resolved
 from memlab.tiers.lifecycle import has_expired, is_recallable, promoted
-
-TokenCounter = Callable[[str], int]
-
-_HEADINGS = {
-    "facts": "Known facts:",
-    "summaries": "Summaries of earlier conversations:",
-    "turns": "From earlier conversations, most relevant first:",
-    "working": "This conversation so far:",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class _Line:
-    block: str
-    text: str
-    turn_id: str | None = None
-    cites: tuple[str, ...] = ()
-
-
-class _Page:
-    """Lines in the order in which they were granted room."""
-
-    def __init__(self, budget: int, count: TokenCounter) -> None:
-        self.lines: list[_Line] = []
-        self.budget, self.count, self._spent = budget, count, 0
-
-    def add(self, line: _Line, share: float = 1.0) -> bool:
-        opens_block = all(other.block != line.block for other in self.lines)
-        cost = self.count(f"{_HEADINGS[line.block]}\n\n" * opens_block + f"{line.text}\n")
-        if fits := self._spent + cost <= share * self.budget:
-            self.lines.append(line)
-            self._spent += cost
-        return fits
-
-    def size(self, block: str) -> int:
-        return sum(line.block == block for line in self.lines)
-
-    def render(self, *blocks: str) -> str:
-        def block(name: str) -> str:
-            texts = [line.text for line in self.lines if line.block == name]
-            return (
-                "\n".join([_HEADINGS[name], *(texts[::-1] if name == "working" else texts)]) if texts else ""
-            )
-
-        return join_blocks(*map(block, blocks))
-
-    def settle(self) -> tuple[str, int]:
-        """The text and its count. Tokenizers are not additive, so the whole is counted and trimmed if over."""
-        while text := self.render(*_HEADINGS):
-            if (tokens := self.count(text)) <= self.budget:
-                return text, tokens
-            self.lines.pop()
-        return "", 0
 
 
 def pack(
@@ -75,30 +25,30 @@ def pack(
     count: TokenCounter,
     config: Config,
 ) -> Context:
-    page = _Page(
-        min(budget, int(config.context_share * config.context_window))
-        if config.context_share < 1
-        else budget,
-        count,
-    )
+    if config.context_share < 1:
+        budget = min(budget, int(config.context_share * config.context_window))
+    page = Page(budget, count)
     # A caller may store the question before recalling for it; it is then asked, not history.
-    waiting = working[:-1] if working and working[-1].text == question else list(working)
+    asking = working[-1] if working and working[-1].text == question else None
+    waiting = [turn for turn in working if turn is not asking]
+    echoes = _echoes(ranking, asking) if ranking else np.zeros(0, bool)
 
     def add_working(share: float) -> None:
-        while waiting and page.add(_Line("working", render_turns(waiting[-1:]), waiting[-1].id), share):
+        while waiting and page.add(Line("working", render_turns(waiting[-1:]), waiting[-1].id), share):
             waiting.pop()
 
-    cues = read_cues(ranking) if ranking else {}
+    cues = read_cues(ranking, ~echoes) if ranking else {}
     level = support(cues, config.gate_weights) if cues else 0.0
     supported = bool(cues) and (not config.gate or level >= config.gate_threshold)
     add_working(config.working_share)
     outcomes: list[tuple[Hit, str]] = []
     if ranking and supported:
-        outcomes = _add_turns(page, ranking)
-        _add_facts(page, ranking, [hit for hit, _ in outcomes])
-        _add_summaries(page, ranking, [*working[:1], *(hit for hit, _ in outcomes)])
+        outcomes = _add_turns(page, ranking, echoes)
+        hits = [hit for hit, why in outcomes if why not in ("min_score", "merge_similarity")]
+        _add_facts(page, ranking, hits)
+        _add_summaries(page, ranking, hits, working)
     elif ranking:
-        outcomes = [(ranking.hit(column), "gated") for column in ranking.best_passages()]
+        outcomes = [(hit, "gated") for hit in ranking.hits(len(ranking.scores))]
     recalled_ids = {line.turn_id for line in page.lines}
     waiting[:] = [turn for turn in waiting if turn.id not in recalled_ids]
     add_working(1.0)
@@ -124,24 +74,38 @@ def pack(
     )
 
 
-def _add_turns(page: _Page, ranking: Ranking) -> list[tuple[Hit, str]]:
+def _echoes(ranking: Ranking, asking: Turn | None) -> np.ndarray:
+    """The candidates that are the question itself, as stored now or asked before. They cannot answer it."""
+    c = ranking.candidates
+    turns = (c.episodic.turns[number] for number in c.rows["turn"].tolist())
+    asks = question_share(c.query.text) > 0
+    return np.array([turn.text == c.query.text and (asks or turn is asking) for turn in turns])
+
+
+def _add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> list[tuple[Hit, str]]:
     c, config = ranking.candidates, ranking.candidates.config
     live = {line.turn_id for line in page.lines}
     kept: list[int] = []
     outcomes = []
     tried = 0
-    for column in _current_first(ranking):
-        hit = ranking.hit(column)
-        if hit.id in live:
+    columns, best = _current_first(ranking), ranking.scores[~echoes].max()
+    replacements = {c.rows["turn"][current] for _, current in c.updates}
+    alike = _like_a_better_one(ranking, columns) if config.merge_similarity else set()
+    for column, hit in zip(columns, ranking.hits_at(columns), strict=True):
+        if config.min_score and hit.score < config.min_score:
+            reason = "min_score"
+        elif column in alike:
+            reason = "merge_similarity"
+        elif hit.id in live:
             reason = "in working memory"
-        elif hit.text == c.query.text:
+        elif echoes[column]:
             reason = "repeats the question"
         elif tried >= config.max_turns:
             reason = "max_turns"
-        elif 0 < config.score_margin < ranking.scores.max() - hit.score and kept:
-            reason = "weak match"
+        elif 0 < config.score_margin < best - hit.score and c.rows["turn"][column] not in replacements:
+            reason = "score_margin"
         elif any(_is_duplicate(ranking, column, other) for other in kept):
-            reason = "merged"
+            reason = "duplicate"
         else:
             tried += 1
             reason = "kept" if _add_turn(page, ranking, column, hit) else "budget"
@@ -163,14 +127,20 @@ def _current_first(ranking: Ranking) -> list[int]:
     return list(by_turn.values())
 
 
+def _like_a_better_one(ranking: Ranking, columns: list[int]) -> set[int]:
+    c = ranking.candidates
+    vectors = c.vectors[columns]
+    likeness = np.triu(c.legible * vectors @ vectors.T, 1).max(axis=0)
+    return set(compress(columns, likeness >= c.config.merge_similarity))
+
+
 def _is_duplicate(ranking: Ranking, column: int, other: int) -> bool:
     c = ranking.candidates
-    if c.config.merge_similarity:
-        return bool(c.legible * c.vectors[column] @ c.vectors[other] >= c.config.merge_similarity)
-    return c.rows[["who", "day"]][column] == c.rows[["who", "day"]][other] and c.text(column) == c.text(other)
+    one, another = c.turn(column), c.turn(other)
+    return (one.text, one.who) == (another.text, another.who) and one.time.date() == another.time.date()
 
 
-def _add_turn(page: _Page, ranking: Ranking, column: int, hit: Hit) -> bool:
+def _add_turn(page: Page, ranking: Ranking, column: int, hit: Hit) -> bool:
     c, turn = ranking.candidates, ranking.candidates.turn(column)
     facts = c.facts.get(column, ())
     ended = [
@@ -180,9 +150,9 @@ def _add_turn(page: _Page, ranking: Ranking, column: int, hit: Hit) -> bool:
     ]
     note = f"changed on {render_day(max(ended))}" if ended else ""
 
-    def line(text: str) -> _Line:
+    def line(text: str) -> Line:
         text = with_dates_resolved(text, turn) if c.config.resolve_dates else text
-        return _Line("turns", render_line(turn.time, turn.who, text, note), turn.id)
+        return Line("turns", render_line(turn.time, turn.who, text, note), turn.id)
 
     if hit.passage == turn.text:
         return page.add(line(turn.text))
@@ -194,39 +164,46 @@ def _add_turn(page: _Page, ranking: Ranking, column: int, hit: Hit) -> bool:
     return page.add(line("… " * bool(row["start"]) + hit.passage + " …" * bool(row["stop"] < len(turn.text))))
 
 
-def _add_facts(page: _Page, ranking: Ranking, hits: list[Hit]) -> None:
+def _add_facts(page: Page, ranking: Ranking, hits: list[Hit]) -> None:
     """Facts that share a term with the question and whose turn is not shown, then promoted entities."""
     c, config = ranking.candidates, ranking.candidates.config
     if "l3" not in config.tiers:
         return
     shown, asked = {line.turn_id for line in page.lines}, set(c.terms)
     stated = {c.turn(column).id: facts for column, facts in c.facts.items()}
-    for fact in dict.fromkeys(fact for hit in hits for fact in stated.get(hit.id, ())):
-        about_asked = fact.subject in (c.query.people or [fact.subject]) and asked.intersection(
-            terms(fact.text)
-        )
+    # One sentence can state several facts.
+    for fact in {fact.text: fact for hit in hits for fact in stated.get(hit.id, ())}.values():
+        # Where only facts are ranked, the ranking has already said which bear on the question.
+        on_topic = config.facts_only or asked.intersection(terms(fact.text))
+        about_asked = fact.subject in (c.query.people or [fact.subject]) and on_topic
         is_new = shown.isdisjoint(fact.source_ids) and is_recallable(fact, c.query.now, config)
         if page.size("facts") < config.max_facts and about_asked and is_new:
             page.add(
-                _Line(
+                Line(
                     "facts",
                     render_line(fact.valid_from, fact.subject, fact.text, fact.kind),
                     cites=fact.source_ids,
                 )
             )
-    for entity in (
-        promoted(c.scope, c.query.entities, config)[: config.max_entities] if config.max_entities else ()
-    ):
+    room = min(config.max_entities, config.max_facts - page.size("facts"))
+    for entity in promoted(c.scope, c.query.entities, c.query.now, config)[:room] if room else ():
         turn = c.episodic.turns[c.episodic.numbers[entity.source_ids[-1]]]
         start = max(0, turn.text.casefold().find(entity.name) - config.summary_characters // 2)
         snippet = turn.text[start : start + config.summary_characters]
-        page.add(_Line("facts", render_line(turn.time, entity.name, snippet, "entity"), cites=(turn.id,)))
+        page.add(Line("facts", render_line(turn.time, entity.name, snippet, "entity"), cites=(turn.id,)))
 
 
-def _add_summaries(page: _Page, ranking: Ranking, turns: list[Turn | Hit]) -> None:
+def _add_summaries(page: Page, ranking: Ranking, hits: list[Hit], working: list[Turn]) -> None:
+    """The live session's latest episode, then those of the hits; none whose turns are all in L1."""
     episodic, config = ranking.candidates.episodic, ranking.candidates.config
-    episodes = {e.turn_ids[0]: e for turn in turns if (e := episodic.episode_of.get(turn.id))}
+    if not config.max_summaries:
+        return
+    session = episodic.sessions[working[0].session] if working else []
+    summarised = filter(episodic.episode_of.get, (episodic.turns[n].id for n in reversed(session)))
+    ids = [*islice(summarised, 1), *(hit.id for hit in hits)]
+    live = {turn.id for turn in working}
+    episodes = {e.turn_ids[0]: e for e in map(episodic.episode_of.get, ids) if e and set(e.turn_ids) - live}
     for first_id, episode in list(episodes.items())[: config.max_summaries]:
         text = " ".join(dict.fromkeys([episode.summary, *episode.decisions, *episode.todos]))
         day = episodic.turns[episodic.numbers[first_id]].time
-        page.add(_Line("summaries", render_line(day, "summary", text), cites=tuple(episode.source_ids)))
+        page.add(Line("summaries", render_line(day, "summary", text), cites=tuple(episode.source_ids)))

@@ -15,7 +15,7 @@ from memlab.tiers.episodic import Episodic
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`topic` is the question as a main speaker would have put it, which is how their turns are worded."""
+    """`topic` is what is searched for: the question less its dates, in the first person, as turns are worded."""
 
     text: str
     topic: str
@@ -28,7 +28,9 @@ class Query:
 
 
 def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) -> Query:
-    topic, folded, named = text, text.casefold(), []
+    topic, folded, named, dates = text, text.casefold(), [], find_dates(text, now)
+    for date in reversed(dates):
+        topic = topic[: date.start] + topic[date.end :]
     for speaker, turns in episodic.turns_by.items():
         if speaker.casefold() in folded and (mention := _name_pattern(speaker).search(text)):
             named.append((mention.start(), speaker))
@@ -37,7 +39,7 @@ def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) ->
     entities = list(dict.fromkeys(entity.casefold() for entity in find_entities(topic)))
     people, asks_assistant = [speaker for _, speaker in sorted(named)], cues.asks_assistant(text)
     asks_user = cues.asks_self(text) and not asks_assistant
-    return Query(text, topic, now, people, find_dates(text, now), entities, asks_assistant, asks_user)
+    return Query(text, topic, now, people, dates, entities, asks_assistant, asks_user)
 
 
 @lru_cache(maxsize=1024)

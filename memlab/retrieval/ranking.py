@@ -10,7 +10,7 @@ from memlab.config import Config
 from memlab.models.rerankers import load_reranker
 from memlab.records import Hit
 from memlab.retrieval.candidates import Candidates, top
-from memlab.retrieval.signals import SIGNALS, Signal
+from memlab.retrieval.signals import Signal
 
 _LEAD_IN_CHARACTERS = 120
 
@@ -38,7 +38,6 @@ class Ranking:
         self, candidates: Candidates, signals: Mapping[str, Signal], weights: Mapping[str, float]
     ) -> None:
         self.candidates = candidates
-        signals = SIGNALS | dict(signals)
         self.names = _names(signals, candidates.config)
         self.values = np.zeros((len(self.names), len(candidates)))
         for row, function in enumerate(signals.values()):
@@ -53,27 +52,34 @@ class Ranking:
 
     def best_passages(self) -> Iterator[int]:
         """Each turn's best candidate, from the highest score down. Of equals, the later comes first."""
-        rows, seen = self.candidates.rows, set()
-        for column in np.lexsort((-self.candidates.passages, -rows["at"], -self.scores.round(9))).tolist():
-            if (turn := rows["turn"][column]) not in seen:
+        c, seen = self.candidates, set()
+        order = np.lexsort((c.passages, c.rows["at"], self.scores.round(9)))[::-1]
+        for column, turn in zip(order.tolist(), c.rows["turn"][order].tolist(), strict=True):
+            if turn not in seen:
                 seen.add(turn)
                 yield column
 
     def hits(self, k: int) -> list[Hit]:
-        return list(map(self.hit, islice(self.best_passages(), k)))
+        return self.hits_at(list(islice(self.best_passages(), k)))
 
-    def hit(self, column: int) -> Hit:
-        turn = self.candidates.turn(column)
-        return Hit(
-            *(turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time),
-            score=float(self.scores[column]),
-            passage=self.candidates.text(column),
-            signals=dict(zip(self.names, self.values[:, column].tolist(), strict=True)),
-            index=self.candidates.index_kind,
-        )
+    def hits_at(self, columns: list[int]) -> list[Hit]:
+        c, rows = self.candidates, self.candidates.rows.take(columns)
+        parts = (rows["turn"], rows["start"], rows["stop"], self.scores[columns], self.values[:, columns].T)
+        return [
+            Hit(
+                *(turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time, score),
+                passage=turn.text[start:stop],
+                signals=dict(zip(self.names, values, strict=True)),
+                index=c.index_kind,
+            )
+            for number, start, stop, score, values in zip(*(part.tolist() for part in parts), strict=True)
+            for turn in [c.episodic.turns[number]]
+        ]
 
     def table(self) -> SignalTable:
-        turn_ids = [self.candidates.turn(column).id for column in range(len(self.candidates))]
+        turn_ids = [
+            self.candidates.episodic.turns[number].id for number in self.candidates.rows["turn"].tolist()
+        ]
         return SignalTable(turn_ids, self.names, self.values.T)
 
 

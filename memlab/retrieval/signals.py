@@ -6,6 +6,7 @@ import numpy as np
 
 from memlab.language import cues
 from memlab.language.dates import asks_when
+from memlab.language.terms import is_word
 from memlab.retrieval.candidates import Candidates, relative
 from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable
 
@@ -27,7 +28,7 @@ def dense(c: Candidates) -> np.ndarray:
 @signal
 def keyword(c: Candidates) -> np.ndarray:
     """BM25, as a share of the best."""
-    return c.keyword
+    return c.with_stand_in(c.keyword)
 
 
 @signal
@@ -39,14 +40,13 @@ def tokens(c: Candidates) -> np.ndarray:
 @signal
 def window_terms(c: Candidates) -> np.ndarray:
     """The share of the question's terms found in the passage or the turns around it."""
-    return relative(c.window_terms)
+    return c.with_stand_in(relative(c.window_terms))
 
 
 @signal
 def window_tokens(c: Candidates) -> np.ndarray:
     """Token matching over the passage and the turns around it."""
-    matched = c.token_weights @ c.window_similarity
-    return c.if_legible(relative(matched, matched.min()), window_terms(c))
+    return c.legible * c.token_scale(c.token_weights @ c.window_similarity)
 
 
 @signal
@@ -154,16 +154,24 @@ def freshness(c: Candidates) -> np.ndarray:
     )
 
 
+def _latest_good(c: Candidates, match: np.ndarray) -> np.ndarray:
+    match = match * (1 + user_role(c) + assistant_role(c))
+    good, at = match >= c.config.anchor_match * match.max(), c.rows["at"]
+    return relative(match * good * (at == at[good].max()))
+
+
 @signal
 def anchor(c: Candidates) -> np.ndarray | float:
-    """For a vague reference or a question about the present: the match, if no later turn matches as well."""
-    if not (cues.points_back(c.query.text) or cues.asks_present(c.query.text)):
+    """For "that X": whether it is the latest turn to hold an X. It fades as the question says more."""
+    if not cues.points_back(c.query.text):
         return 0.0
-    newest_first = np.lexsort((-c.passages, -c.rows["at"]))
-    match = c.match[newest_first]
-    values = np.zeros(len(c))
-    values[newest_first] = match * (match >= np.maximum.accumulate(match))
-    return values
+    return _latest_good(c, c.keyword) * (2 / max(2, sum(map(is_word, c.terms)))) ** 2
+
+
+@signal
+def latest(c: Candidates) -> np.ndarray | float:
+    """For a question about the present: whether it is the latest of the good matches."""
+    return _latest_good(c, c.match) if cues.asks_present(c.query.text) else 0.0
 
 
 @signal
@@ -254,6 +262,7 @@ def decayed(c: Candidates) -> np.ndarray:
 
 @signal
 def use(c: Candidates) -> np.ndarray:
-    """Cosine similarity times a weight that recall raises and idle time lowers; see `reinforce`."""
+    """Cosine similarity times a weight that recall and confirmation raise and idle time lowers."""
     idle_days = np.maximum(c.query.now.timestamp() - c.rows["used_at"], 0) / DAY_SECONDS
-    return c.cosine * (1 + np.log1p(c.rows["uses"])) * np.exp(-idle_days / c.config.freshness_days)
+    raised = (1 + np.log1p(c.rows["uses"])) * np.maximum(fact(c), 1)
+    return c.cosine * raised * np.exp(-idle_days / c.config.freshness_days)

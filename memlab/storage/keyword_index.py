@@ -43,7 +43,13 @@ class KeywordIndex:
         return len(self._postings.get(term, ())) // 2
 
     def idf(self, term: str) -> float:
-        frequency = self.frequency(term)
+        return self._idf(self.frequency(term))
+
+    @property
+    def highest_idf(self) -> float:
+        return self._idf(1)
+
+    def _idf(self, frequency: int) -> float:
         return math.log(1 + (len(self._lengths) - frequency + 0.5) / (frequency + 0.5))
 
     def match(self, terms: Sequence[str], k1: float, b: float) -> Matches:
