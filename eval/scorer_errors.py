@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from memlab.errors import MemlabError
-from memlab.eval.judge import judge
 from memlab.eval.scoring import SCORING_VERSION, score
+from memlab.eval.scoring.judge import judge
 from memlab.models.readers import load_reader
 from memlab.paths import replacing, shipped
 

@@ -14,7 +14,7 @@ from tenacity import retry, stop_after_delay, wait_fixed
 from tokenizers import Tokenizer
 
 from memlab.errors import InputError, ModelError, ReaderError
-from memlab.eval.judge import judge
+from memlab.eval.scoring.judge import judge
 from memlab.models.chat_template import ChatTemplate
 from memlab.models.model_files import find_checkpoint
 from memlab.models.readers import gguf_path, load_reader

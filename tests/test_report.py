@@ -1,5 +1,7 @@
 import csv
 import gzip
+import subprocess
+import sys
 from dataclasses import replace
 
 import pandas as pd
@@ -172,3 +174,16 @@ def test_plots_draw_on_the_axes_that_they_are_given(report):
         assert plot(table, ax=ax) is ax and ax.has_data()
     limit = report.curves["available_mib"].iloc[0] / 1024
     assert [limit, limit] in [list(line.get_ydata()) for line in ax.lines]
+
+
+def test_the_first_plot_leaves_jupyter_showing_figures(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "module://matplotlib_inline.backend_inline")
+    code = """
+from IPython import InteractiveShell
+InteractiveShell.instance().enable_gui = lambda gui=None: None  # Only a kernel has an event loop.
+from memlab.eval.plots.style import matplotlib, styled
+with styled(None):
+    pass
+assert matplotlib.is_interactive()
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memlab.errors import ReaderError
-from memlab.eval.answer_numbers import with_digits
-from memlab.eval.judge import judge
 from memlab.eval.scoring import ABSTENTION, score
+from memlab.eval.scoring.judge import judge
+from memlab.eval.scoring.numbers import with_digits
 from memlab.models.readers import Reply
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

@@ -303,7 +303,7 @@ def test_ablation_by_signal_finds_the_one_that_matters():
 def test_ablation_by_tier_asks_in_the_last_session(tmp_path):
     first, last = planted(True, None).conversations[0], planted(False, None).conversations[1]
     path = Dataset("both", "", (first, last)).save(tmp_path / "set.jsonl")
-    arguments = ["--dataset", str(path), "--set", "gate=false", "--out", str(tmp_path)]
+    arguments = ["--dataset", str(path), "--set=gate=false", "--set=score_margin=0", "--out", str(tmp_path)]
     assert main(["tune", "ablate", "--by", "tier", *arguments]) == 0
     table = pd.read_csv(tmp_path / "ablation.csv", index_col="variant")
     assert table["value"].to_dict() == {"L1 + L2 + L3": 1, "L1 + L2": 1, "L1": 0.5}

@@ -1,4 +1,4 @@
-"""The `memlab` command. Each module here adds its subcommands, and imports what they need only to run them."""
+"""The `memlab` command. Each module adds its subcommands, and imports what they need only to run them."""
 
 import argparse
 import sys

@@ -57,11 +57,8 @@ def run_search(arguments: argparse.Namespace) -> None:
             print(json.dumps(asdict(hit) | {"at": hit.at.isoformat()}, ensure_ascii=False))
         else:
             passage = " ".join(hit.passage.split())
-            print(
-                f"{hit.score:5.1f}  {hit.at.date()}  {hit.id}  {hit.speaker or hit.role}: {passage}".translate(
-                    _CONTROL
-                )
-            )
+            line = f"{hit.score:5.1f}  {hit.at.date()}  {hit.id}  {hit.speaker or hit.role}: {passage}"
+            print(line.translate(_CONTROL))
 
 
 def run_chat(arguments: argparse.Namespace) -> None:

@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
-    from memlab.eval.documents import printable
+    from memlab.eval.markup import printable
     from memlab.eval.reproduce import DESIGNS, reproduce
     from memlab.models.readers import DEFAULT_READER
 

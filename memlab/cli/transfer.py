@@ -48,7 +48,7 @@ def _export(arguments: argparse.Namespace) -> None:
     from memlab.memory import Memory
     from memlab.transfer import export
 
-    if not arguments.db.is_file():
+    if not arguments.db.expanduser().is_file():
         raise InputError(f"{arguments.db}: no such memory")
     with Memory(arguments.db, None) as memory:
         print(f"{arguments.file}: {export(memory, arguments.file)} records")

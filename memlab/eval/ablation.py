@@ -11,9 +11,9 @@ from memlab.config import Config
 from memlab.errors import InputError
 from memlab.eval.datasets import load_dataset
 from memlab.eval.executors import open_executor
-from memlab.eval.runner import ReaderSource
+from memlab.eval.runner import ReaderSource, reader_or_none
 from memlab.eval.tuning.objectives import Objective
-from memlab.eval.tuning.scorer import Scorer, conversation_ids, reader_or_none
+from memlab.eval.tuning.scorer import Scorer, conversation_ids
 from memlab.eval.tuning.space import WEIGHT, Setting
 from memlab.retrieval.signals import Signal
 
@@ -52,10 +52,8 @@ def ablate(
     owners, records = conversation_ids(data.conversations), []
     with open_executor(workers) as executor:
         for kind, objective in objectives.items():
-            scorer, variants = (
-                Scorer(start, objective, executor, reader, signals, cache),
-                _variants(kind, start),
-            )
+            scorer = Scorer(start, objective, executor, reader, signals, cache)
+            variants = _variants(kind, start)
             if kind == "tier":
                 scores = scorer.pipeline(data.conversations, [*variants.values()], live=True)
             else:

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval.documents import markdown_table, markdown_text, printable, text_table
+from memlab.eval.markup import markdown_table, markdown_text, printable, text_table
 from memlab.eval.report import Report
+from memlab.eval.report.sections import cells
 from memlab.eval.rows import question_scores
-from memlab.eval.sections import cells
 from memlab.eval.statistics import ROUNDING, paired_test
 from memlab.paths import replacing
 

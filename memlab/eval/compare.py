@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -16,18 +16,17 @@ from memlab.errors import InputError
 from memlab.eval.cache import Cache, digest
 from memlab.eval.costs import DEFAULT_MODEL, history_curves, measured_costs, projected_costs
 from memlab.eval.datasets import Dataset, load_dataset
-from memlab.eval.datasets.dataset import checksum
 from memlab.eval.executors import open_executor
 from memlab.eval.prompts import PROMPT_VERSION
 from memlab.eval.provenance import code_version, describe_machine, describe_system
 from memlab.eval.report import Report
 from memlab.eval.rows import row_frame
-from memlab.eval.runner import Job, ReaderSource, run_job
+from memlab.eval.runner import Job, ReaderSource, open_reader, run_job
 from memlab.eval.scoring import SCORING_VERSION
 from memlab.eval.systems import DEFAULT_SYSTEMS, System, resolve_systems
 from memlab.hardware.profiles import Profile, load_profile
 from memlab.hardware.shapes import load_shape
-from memlab.models.readers import Reader, load_reader
+from memlab.models.readers import Reader
 
 Results = list[dict[str, Any]]
 
@@ -69,7 +68,7 @@ def compare(
         Path(out).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)  # Fail before hours of work.
 
     with ExitStack() as cleanup:
-        answerer, grader = _open(reader, n_ctx, cleanup), _open(judge, None, cleanup)
+        answerer, grader = open_reader(reader, n_ctx, cleanup), open_reader(judge, None, cleanup)
         if grader and not answerer:
             raise InputError("a judge needs a reader whose answers it can judge")
         method = {
@@ -125,16 +124,11 @@ def _in_language(data: Dataset, language: str | None) -> Dataset:
     """Questions in one language about conversations in it: what a reader of that language can read."""
     if language in (None, "all"):
         return data
-    kept = tuple(
-        replace(conversation, questions=questions)
-        for conversation in data.conversations
-        if conversation.language == language
-        and (questions := tuple(one for one in conversation.questions if one.language == language))
-    )
-    if not kept:
+    kept = data.where(lambda conversation, question: conversation.language == question.language == language)
+    if not kept.conversations:
         known = ", ".join(sorted({conversation.language for conversation in data.conversations}))
         raise InputError(f"{data.name} has no questions in the language {language!r}; it has: {known}")
-    return replace(data, conversations=kept, checksum=checksum(kept))
+    return kept
 
 
 def _describe_dataset(data: Dataset) -> dict[str, Any]:
@@ -147,14 +141,6 @@ def _describe_dataset(data: Dataset) -> dict[str, Any]:
         "conversations": len(data.conversations),
         "questions": len(data.questions),
     }
-
-
-def _open(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader | None:
-    if not isinstance(source, str | Path):
-        return source
-    return (
-        None if str(source).lower() == "none" else cleanup.enter_context(closing(load_reader(source, n_ctx)))
-    )
 
 
 def _run(

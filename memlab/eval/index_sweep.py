@@ -138,11 +138,7 @@ def _target(
 ) -> tuple[Conversation, list[Conversation]]:
     """The conversation to ask about, with labelled questions only, and all the others, of any split."""
     data = load_dataset(dataset)
-    labelled = [
-        replace(one, questions=questions)
-        for one in data.select(split).conversations
-        if (questions := tuple(question for question in one.questions if question.evidence))
-    ]
+    labelled = data.select(split).where(lambda _, question: question.evidence).conversations
     if not labelled:
         raise InputError(f"no question of {data.name} has labelled evidence")
     largest = max(labelled, key=lambda one: len(one.questions))

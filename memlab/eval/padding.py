@@ -21,10 +21,8 @@ def distractors(
     They are the other conversations' turns and, when those run out, random pairs of their sentences. With no
     other conversation, the sentences come from the target's turns that are no question's evidence.
     """
-    taken, evidence = (
-        {turn.text for turn in target.turns},
-        {id for q in target.questions for id in q.evidence},
-    )
+    taken = {turn.text for turn in target.turns}
+    evidence = {id for question in target.questions for id in question.evidence}
     foreign = {turn.text: turn for one in others for turn in one.turns if turn.text not in taken}
     chosen, random = dict(list(foreign.items())[:count]), Random(seed)
     if len(chosen) < count:

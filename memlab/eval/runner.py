@@ -1,9 +1,9 @@
 """One job of a comparison: every system on one conversation, from ingest to scored rows."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -13,14 +13,15 @@ from typing import Any
 from memlab.errors import InputError, ReaderError
 from memlab.eval.cache import cached_reply, digest
 from memlab.eval.datasets import Conversation, Question
-from memlab.eval.judge import judge
 from memlab.eval.metrics import ranking_metrics, recall
 from memlab.eval.prompts import ANSWER_TOKENS, answer_prompt
 from memlab.eval.scoring import Score, score
+from memlab.eval.scoring.judge import judge
 from memlab.eval.systems import Bench, Excerpt, Ingested, System
 from memlab.models.readers import Reader, Reply, load_reader
 from memlab.records import Message
 from memlab.retrieval.grounding import grounding
+from memlab.retrieval.signals import Signal
 from memlab.storage.vector_index import IgnoredKnobWarning
 
 Row = dict[str, Any]
@@ -38,6 +39,8 @@ class Job:
     judge: ReaderSource
     n_ctx: int | None
     cache: bool
+    signals: Mapping[str, Signal] | None = None
+    live: bool = False
 
 
 @dataclass
@@ -55,7 +58,7 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
     """Each system's `rows`, and a few of its `prompts` to time. `progress` hears the share that is done."""
     reader, grader = _opened(job.reader, job.n_ctx), _opened(job.judge, None)
     with ExitStack() as cleanup:
-        bench = Bench(job.conversation, reader, job.cache, cleanup)
+        bench = Bench(job.conversation, reader, job.cache, cleanup, job.signals, job.live)
         by_system = [_look_up(bench, system) for system in job.systems]
         asked = [attempt for attempts in by_system for attempt in attempts if attempt.prompt]
         if reader:
@@ -67,6 +70,18 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
         {"rows": [one.row for one in attempts], "prompts": [one.prompt for one in attempts if one.prompt][:2]}
         for attempts in by_system
     ]
+
+
+def reader_or_none(source: ReaderSource) -> ReaderSource:
+    return None if str(source).lower() == "none" else source
+
+
+def open_reader(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader | None:
+    """A reader that is given by name closes with `cleanup`; one that the caller opened stays open."""
+    source = reader_or_none(source)
+    if isinstance(source, str | Path):
+        return cleanup.enter_context(closing(load_reader(source, n_ctx)))
+    return source
 
 
 def _opened(source: ReaderSource, n_ctx: int | None) -> Reader | None:

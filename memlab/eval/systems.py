@@ -24,6 +24,7 @@ from memlab.models.embedding_cache import CachedEmbedder
 from memlab.models.readers import Reader
 from memlab.records import Turn
 from memlab.retrieval.rendering import render_turns
+from memlab.retrieval.signals import Signal
 
 DEFAULT_SYSTEMS = ("full-context", "buffer", "tiered")
 BUFFER_ROUNDS = 5
@@ -66,12 +67,17 @@ class Ingested:
 
 @dataclass
 class Bench:
-    """What the systems share while they work on one conversation."""
+    """What the systems share while they work on one conversation.
+
+    Its memories also rank by the user's `signals`. With `live`, they are asked within the last session.
+    """
 
     conversation: Conversation
     reader: Reader | None
     cache: bool
     cleanup: ExitStack
+    signals: Mapping[str, Signal] | None = None
+    live: bool = False
     _memories: dict[str, Memory] = field(default_factory=dict)
 
     def ingest(self, system: System) -> Ingested:
@@ -115,7 +121,12 @@ class Bench:
         """One ingest serves every config with the same ingest knobs, unless recalling changes the memory."""
         key = digest(config.stage("ingest"), len(self._memories) if config.reinforce else None)
         if key not in self._memories:
-            memory = Memory(config=config, embedder=self.embedder(config), count_tokens=self.count_tokens)
+            memory = Memory(
+                config=config,
+                embedder=self.embedder(config),
+                count_tokens=self.count_tokens,
+                signals=self.signals,
+            )
             self._memories[key] = self.cleanup.enter_context(memory)
             memory.add_many(self.conversation.turns)
             memory.end_session(None)
@@ -202,9 +213,10 @@ def _vector(bench: Bench, config: Config) -> Ingested:
 
 def _tiered(bench: Bench, config: Config) -> Ingested:
     memory, now = bench.memory(config.replace(budget=bench.budget(config))), bench.conversation.now
+    session = bench.history[-1].session if bench.live and bench.history else None
     memory.search("warm up")  # Building the index is not part of any one lookup's time.
     return Ingested(
-        lambda question: memory.recall(question.text, now=now(question)),
+        lambda question: memory.recall(question.text, session, now=now(question)),
         lambda question: [hit.id for hit in memory.search(question.text, k=DEPTH, now=now(question))],
     )
 

@@ -4,7 +4,6 @@ import os
 from typing import Any, TypeVar
 
 import pandas as pd
-from matplotlib import pyplot
 
 from memlab.eval.datasets import load_dataset
 
@@ -12,8 +11,7 @@ T = TypeVar("T")
 
 
 def setup() -> None:
-    """Show each figure under its cell, and in tables long text and dollar signs rather than formulas."""
-    pyplot.ion()
+    """Make tables show long text, and dollar signs rather than formulas."""
     pd.set_option("display.html.use_mathjax", False)
     pd.set_option("display.max_colwidth", 160)
     pd.set_option("display.float_format", "{:z.3f}".format)

@@ -77,7 +77,7 @@ class Dataset:
             raise InputError(
                 f"{self.name} has no split {split!r}; it has: {', '.join([*self.splits, 'all'])}"
             )
-        return self._keep(lambda conversation, question: conversation.split_of(question) == split)
+        return self.where(lambda conversation, question: conversation.split_of(question) == split)
 
     def sample(self, n: int | None, seed: int = 0) -> "Dataset":
         """`n` questions, in proportion to category and language. A larger sample contains a smaller one."""
@@ -95,7 +95,7 @@ class Dataset:
             for place, key in enumerate(sorted(keys))
         )
         chosen = {key for _, key in order[:n]}
-        return self._keep(lambda _, question: digest(f"{seed}:{question.id}") in chosen)
+        return self.where(lambda _, question: digest(f"{seed}:{question.id}") in chosen)
 
     def frame(self) -> "pd.DataFrame":
         """One row per question."""
@@ -115,7 +115,8 @@ class Dataset:
         write_json_lines(path, map(_plain, self.conversations))
         return path
 
-    def _keep(self, wanted: Callable[[Conversation, Question], bool]) -> "Dataset":
+    def where(self, wanted: Callable[[Conversation, Question], object]) -> "Dataset":
+        """The questions that pass `wanted`, with their whole conversations."""
         kept = tuple(
             replace(conversation, questions=questions)
             for conversation in self.conversations

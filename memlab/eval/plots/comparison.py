@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from memlab.errors import InputError
 from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, short, styled
-from memlab.eval.tables import TESTED
+from memlab.eval.report.tables import TESTED
 
 
 def plot_comparison(summary: pd.DataFrame, metrics: Sequence[str] = TESTED, ax: Axes | None = None) -> Axes:

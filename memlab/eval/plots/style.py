@@ -40,10 +40,13 @@ def _settings() -> Any:
 @contextmanager
 def styled(ax: Axes | None) -> Iterator[Axes]:
     """The axes to draw on, new if none is given, with the style in force."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        # Jupyter's backend turns on interactive mode as it starts, which leaving `rc_context` would undo.
+        pyplot.draw_if_interactive()
     with matplotlib.rc_context(_settings()):
         if ax is None:
-            from matplotlib import pyplot
-
             ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
         ax.spines[["top", "right"]].set_visible(False)
         ax.set_axisbelow(True)

@@ -1,7 +1,7 @@
 """`reproduce`: test the claims of the five designs, and give each a verdict by rule."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,12 @@ import pandas as pd
 from tqdm import tqdm
 
 from memlab.eval.datasets import load_dataset
-from memlab.eval.documents import markdown_table, markdown_text
+from memlab.eval.markup import csv_bytes, markdown_table, markdown_text
 from memlab.eval.provenance import describe_machine
-from memlab.eval.report import _csv
 from memlab.eval.reproduce.claims import Claim, Experiment, load_claims
 from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
 from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
-from memlab.models.readers import Reader, load_reader
+from memlab.eval.runner import ReaderSource, open_reader
 from memlab.paths import replacing
 
 DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")
@@ -25,7 +24,7 @@ COLUMNS = ["design", "claim", "claimed", "ours", "basis", "rule", "verdict", "p"
 def reproduce(
     claims: str | Path | Sequence[str | Path] = DESIGNS,
     dataset: Any = "bundled",
-    reader: Reader | str | Path | None = None,
+    reader: ReaderSource = None,
     *,
     sample: int | None = None,
     costly: bool = False,
@@ -44,17 +43,14 @@ def reproduce(
     if out:
         Path(out).expanduser().mkdir(parents=True, exist_ok=True)
     with ExitStack() as cleanup:
-        if isinstance(reader, str | Path):
-            absent = str(reader).lower() == "none"
-            reader = None if absent else cleanup.enter_context(closing(load_reader(reader)))
-        setting = Setting(data, reader, sample, cache)
+        setting = Setting(data, open_reader(reader, None, cleanup), sample, cache)
         experiments = dict.fromkeys(claim.experiment for claim in listed)
         bar = tqdm(experiments, "reproducing", unit="experiment", delay=2, leave=False)
         results = {experiment: _run(experiment, setting, costly) for experiment in bar}
     table = pd.DataFrame([_row(claim, results[claim.experiment]) for claim in listed], columns=COLUMNS)
     table.attrs = {"machine": describe_machine(), "credit": data.credit}
     if out:
-        for name, content in (("claims.csv", _csv(table)), ("claims.md", markdown(table).encode())):
+        for name, content in (("claims.csv", csv_bytes(table)), ("claims.md", markdown(table).encode())):
             with replacing(Path(out).expanduser() / name) as scratch:
                 scratch.write_bytes(content)
     return table

@@ -1,7 +1,6 @@
 """Claims about search alone: vector indexes, and the depth and weighting of a small store."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from random import Random
 from time import perf_counter
 from typing import Any
@@ -77,14 +76,10 @@ def search_memories(
 
 
 def _labelled(data: Dataset) -> Dataset:
-    conversations = tuple(
-        replace(one, questions=questions)
-        for one in data.conversations
-        if (questions := tuple(q for q in one.questions if q.evidence and q.answerable))
-    )
-    if not conversations:
+    labelled = data.where(lambda _, question: question.evidence and question.answerable)
+    if not labelled.conversations:
         raise UntestableError(f"{data.name} has no answerable question with labelled evidence.")
-    return replace(data, conversations=conversations)
+    return labelled
 
 
 def _store(conversation: Conversation, data: Dataset, size: int) -> list[Turn]:

@@ -17,7 +17,6 @@ from memlab.eval.executors import Executor, open_executor
 from memlab.eval.fitting import Labelled, SignalCache
 from memlab.eval.metrics import RANKING_METRICS
 from memlab.eval.systems import Bench
-from memlab.eval.tuning.memories import SignalBench
 from memlab.eval.tuning.objectives import CACHED_METRICS, metric_from_ranks
 from memlab.retrieval.signals import Signal
 
@@ -162,7 +161,7 @@ def _collect_one(
     config: Config, signals: Mapping[str, Signal] | None, cache: bool, conversation: Conversation
 ) -> list[Labelled]:
     with ExitStack() as cleanup:
-        return read_signals(SignalBench(conversation, None, cache, cleanup, signals=signals), config)
+        return read_signals(Bench(conversation, None, cache, cleanup, signals), config)
 
 
 def read_signals(bench: Bench, config: Config) -> list[Labelled]:

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from memlab.config import Config
-from memlab.eval.documents import printable
+from memlab.eval.markup import printable
 from memlab.eval.tuning.objectives import Gain
 
 

@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,12 +16,10 @@ from memlab.eval.datasets import Conversation
 from memlab.eval.executors import Executor
 from memlab.eval.rows import row_frame
 from memlab.eval.runner import Job, ReaderSource, run_job
-from memlab.eval.systems import System
+from memlab.eval.systems import Bench, System
 from memlab.eval.tuning.cached_signals import CachedSignals, read_signals
-from memlab.eval.tuning.memories import BenchSystem, SignalBench
 from memlab.eval.tuning.objectives import Objective, Scores
 from memlab.eval.tuning.space import Setting, other_knobs, weights_of
-from memlab.models.readers import load_reader
 from memlab.retrieval.signals import Signal
 
 
@@ -66,10 +62,6 @@ class Scorer:
         return list(tqdm(results, "scoring", len(conversations), leave=False, unit="conversation", delay=5))
 
 
-def reader_or_none(reader: ReaderSource) -> ReaderSource:
-    return None if str(reader).lower() == "none" else reader
-
-
 def conversation_ids(conversations: Sequence[Conversation]) -> np.ndarray:
     """Each question's conversation."""
     return np.array([one.id for one in conversations for _ in one.questions])
@@ -81,7 +73,7 @@ def questions_in(conversations: Sequence[Conversation], mask: np.ndarray) -> tup
     return tuple(
         replace(one, questions=kept)
         for one in conversations
-        if (kept := tuple(compress(one.questions, list(islice(flags, len(one.questions))))))
+        if (kept := tuple(question for question in one.questions if next(flags)))
     )
 
 
@@ -100,7 +92,7 @@ def _from_signals(
     for row, setting in enumerate(settings):
         alike[frozenset(other_knobs(setting, start).items())].append(row)
     with ExitStack() as cleanup:
-        bench = SignalBench(conversation, None, cache, cleanup, signals=signals)
+        bench = Bench(conversation, None, cache, cleanup, signals)
         for knobs, rows in alike.items():
             config = start.replace(dict(knobs))
             cached = CachedSignals([conversation], config, read_signals(bench, config))
@@ -117,15 +109,6 @@ def _through_pipeline(
     live: bool,
     conversation: Conversation,
 ) -> list[list[dict[str, Any]]]:
-    with ExitStack() as cleanup:
-        systems = [System("tiered", "tiered", config) for config in configs]
-        if signals or live:
-            # This reader only counts tokens, so its weights are never loaded.
-            counter = (
-                cleanup.enter_context(closing(load_reader(reader)))
-                if isinstance(reader, str | Path)
-                else reader
-            )
-            bench = SignalBench(conversation, counter, cache, cleanup, signals=signals)
-            systems = [System("tiered", "custom", one, BenchSystem(bench, one, live)) for one in configs]
-        return [result["rows"] for result in run_job(Job(conversation, systems, reader, None, None, cache))]
+    systems = [System("tiered", "tiered", config) for config in configs]
+    job = Job(conversation, systems, reader, None, None, cache, signals, live)
+    return [result["rows"] for result in run_job(job)]

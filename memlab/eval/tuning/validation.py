@@ -12,10 +12,10 @@ from memlab.config import CUSTOM_SIGNAL, Config
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, load_dataset
 from memlab.eval.executors import open_executor
-from memlab.eval.runner import ReaderSource
+from memlab.eval.runner import ReaderSource, reader_or_none
 from memlab.eval.tuning.objectives import Gain, Objective
 from memlab.eval.tuning.result import Tuned, UnprovenGainWarning
-from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in, reader_or_none
+from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
 from memlab.eval.tuning.search import METHODS, Search, Trial, folds
 from memlab.eval.tuning.space import WEIGHT, Setting, Space, parse_space, weight_space
 from memlab.retrieval.signals import Signal

@@ -11,8 +11,8 @@ from math import isclose
 
 from Stemmer import Stemmer
 
-from memlab.eval.answer_dates import Period, take_dates
-from memlab.eval.answer_numbers import with_digits
+from memlab.eval.scoring.dates import Period, take_dates
+from memlab.eval.scoring.numbers import with_digits
 
 HAN = "\u3400-\u9fff"
 

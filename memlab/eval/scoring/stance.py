@@ -2,7 +2,7 @@
 
 import re
 
-from memlab.eval.answer_terms import find_terms
+from memlab.eval.scoring.terms import find_terms
 
 _TOLD = (
     "mention|specif|state|say|said|told|tell|provid|given|includ|contain|indicat|discuss|record|shar|"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from memlab.errors import ReaderError
-from memlab.eval.scoring import Score, score
+from memlab.eval.scoring.rules import Score, score
 from memlab.models.readers import Reply, Schema
 from memlab.records import Message
 

@@ -2,7 +2,7 @@
 
 import re
 
-from memlab.eval.answer_dates import WEEKDAYS
+from memlab.eval.scoring.dates import WEEKDAYS
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "

@@ -12,9 +12,10 @@ from typing import Any
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval import documents, tables
 from memlab.eval.cache import digest
 from memlab.eval.costs import COST_COLUMNS
+from memlab.eval.markup import csv_bytes
+from memlab.eval.report import documents, tables
 from memlab.eval.rows import (
     QUESTION_KEY,
     TEXT_COLUMNS,
@@ -174,8 +175,8 @@ class Report:
         figures = documents.figures(self)
         files = {
             "questions.jsonl.gz": gzip.compress(lines.encode(), mtime=0),
-            "summary.csv": _csv(self.summary),
-            "hardware.csv": _csv(self.hardware),
+            "summary.csv": csv_bytes(self.summary),
+            "hardware.csv": csv_bytes(self.hardware),
             "hardware.json": json.dumps({"costs": self.cost_records, "curves": self.curve_records}).encode(),
             **{f"figures/{name}.png": image for name, image in figures.items()},
             "report.md": documents.markdown(self, figures).encode(errors="replace"),
@@ -246,11 +247,3 @@ class Report:
 
     def rows_of(self, label: str) -> pd.DataFrame:
         return self.questions[self.questions["system"] == self._system(label)]
-
-
-def _csv(table: pd.DataFrame) -> bytes:
-    """A leading apostrophe keeps a spreadsheet from running a label as a formula."""
-    safe = table.map(
-        lambda cell: f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in {*"=+-@"} else cell
-    )
-    return safe.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode(errors="replace")

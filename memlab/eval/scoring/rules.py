@@ -1,6 +1,6 @@
 """Decide whether a reply is correct, wrong or an abstention. docs/scoring.md gives the rules.
 
-Any change to a rule, here or in the `answer_*` modules, needs a new `SCORING_VERSION`.
+Any change to a rule, here or in the modules that it imports, needs a new `SCORING_VERSION`.
 """
 
 import re
@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from memlab.eval.answer_dates import WEEKDAYS
-from memlab.eval.answer_stance import (
+from memlab.eval.scoring.dates import WEEKDAYS
+from memlab.eval.scoring.stance import (
     affirmed,
     claim,
     has_negation,
@@ -17,7 +17,7 @@ from memlab.eval.answer_stance import (
     stated_polarity,
     without_questions,
 )
-from memlab.eval.answer_terms import Amount, Terms, find_terms, is_chinese, normalise, spells, squeezed
+from memlab.eval.scoring.terms import Amount, Terms, find_terms, is_chinese, normalise, spells, squeezed
 
 SCORING_VERSION = "1"
 ABSTENTION = "I don't know."

@@ -1,6 +1,5 @@
 """A report as terminal text, Markdown and self-contained HTML. Users' text stays text in each."""
 
-import re
 import textwrap
 from base64 import b64encode
 from collections.abc import Callable, Iterable
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from memlab.eval import sections
+from memlab.eval.markup import markdown_table, markdown_text, printable, text_table
+from memlab.eval.report import sections
 
 if TYPE_CHECKING:
     from memlab.eval.report import Report
@@ -24,25 +24,6 @@ FIGURES = {
     "vram": "Projected VRAM against history length",
 }
 _TEXT_WIDTH = 110
-# An underscore inside a word marks nothing, and "[a, b]" is a link only with a "(" after it.
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:\[]|:(?=//)")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def markdown_text(value: object) -> str:
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(printable(str(value)).split()))
-
-
-def markdown_table(table: pd.DataFrame) -> str:
-    header, *body = (
-        "| " + " | ".join(map(markdown_text, row)) + " |" for row in [table.columns, *table.to_numpy()]
-    )
-    return "\n".join([header, "|---" * table.shape[1] + "|", *body])
-
-
-def printable(text: str) -> str:
-    """Without the characters that a terminal would obey, or that XML and UTF-8 cannot hold."""
-    return _CONTROL.sub(" ", text)
 
 
 def text(report: "Report") -> str:
@@ -50,16 +31,6 @@ def text(report: "Report") -> str:
     for section in sections.headline(report):
         blocks.append(f"{text_table(section.table)}\n{textwrap.fill(section.note, _TEXT_WIDTH)}".rstrip())
     return printable("\n\n".join(blocks))
-
-
-def text_table(table: pd.DataFrame) -> str:
-    """Words to the left, numbers to the right."""
-    columns = []
-    for name, values in table.items():
-        column = [str(name), *values]
-        pad = str.ljust if any(value[:1].isalpha() for value in values) else str.rjust
-        columns.append([pad(cell, max(map(len, column))) for cell in column])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
 def markdown(report: "Report", images: dict[str, bytes]) -> str:
@@ -73,7 +44,7 @@ def markdown(report: "Report", images: dict[str, bytes]) -> str:
 
 def html(report: "Report", images: dict[str, bytes], whole_page: bool) -> str:
     """The whole page, or the fragment that Jupyter shows: the summary and the hardware table."""
-    environment = Environment(loader=PackageLoader("memlab.eval"), autoescape=True, trim_blocks=True)
+    environment = Environment(loader=PackageLoader("memlab.eval.report"), autoescape=True, trim_blocks=True)
     return environment.get_template("report.html").render(
         whole_page=whole_page,
         preamble=sections.preamble(report),
