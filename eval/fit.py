@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from tqdm import tqdm
 
-from memlab import Config, Memory, load_dataset
+from memlab import Config, Memory, Turn, load_dataset
 from memlab.config import PRESET_FOLDER, read_toml
 from memlab.eval.datasets import Conversation, Question
 from memlab.eval.fitting import Labelled, SignalCache, fit_weights
@@ -144,6 +144,11 @@ def fit_ranking(preset: str) -> dict:
     return {"weights": dict.fromkeys([*UNFITTED, "reranker"], 0.0) | weights}
 
 
+def without_evidence(conversation: Conversation, question: Question) -> list[Turn]:
+    sessions = {turn.session for turn in conversation.turns if turn.id in question.evidence}
+    return [turn for turn in conversation.turns if turn.session not in sessions]
+
+
 def gate_cases(config: Config, name: str, conversation: Conversation) -> Iterator[dict]:
     """Cues for labelled questions, for off-topic ones, and for memories with and without the evidence."""
     chance = random.Random(conversation.id)
@@ -152,16 +157,12 @@ def gate_cases(config: Config, name: str, conversation: Conversation) -> Iterato
         cues = memory.recall(question.text, budget=0, now=conversation.now(question)).cues
         return {"group": group, "answerable": answerable, **cues}
 
-    def elsewhere(question: Question) -> list:
-        sessions = {turn.session for turn in conversation.turns if turn.id in question.evidence}
-        return [turn for turn in conversation.turns if turn.session not in sessions]
-
     answerable = [
         question for question in conversation.questions if question.answerable and question.evidence
     ]
     with open_memory(config) as memory:
         if len(conversation.questions) == len(answerable) == 1:
-            memory.add_many(elsewhere(answerable[0]))
+            memory.add_many(without_evidence(conversation, answerable[0]))
             yield case(memory, name, answerable[0], False)
         memory.add_many(conversation.turns)
         yield from (case(memory, name, question, question.answerable) for question in conversation.questions)
@@ -172,7 +173,7 @@ def gate_cases(config: Config, name: str, conversation: Conversation) -> Iterato
             )
     for question in chance.sample(answerable, min(len(answerable), 20)):
         with open_memory(config) as memory:
-            others = [turn for turn in elsewhere(question) if turn.role == "user"]
+            others = [turn for turn in without_evidence(conversation, question) if turn.role == "user"]
             if memory.add_many(chance.sample(others, chance.choice([0, 1, 3, 10]))):
                 yield case(memory, f"new memory, {conversation.language}", question, False)
             memory.add_many(turn for turn in conversation.turns if turn.id in question.evidence)

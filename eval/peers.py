@@ -21,7 +21,7 @@ from baselines import Ranker, document
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from memlab.config import Config
+from memlab.config import DEFAULT_EMBEDDER, Config
 from memlab.models.embedders import load_embedder
 from memlab.models.onnx_runtime import thread_count
 from memlab.paths import cache_dir
@@ -135,22 +135,32 @@ class Chroma(Store):
 
 
 class Mem0(Store):
+    """With `stock`, on its own Hugging Face provider; otherwise on the faster ONNX function above."""
+
+    def __init__(self, stock: bool = False) -> None:
+        super().__init__()
+        self._stock = stock
+
     def open(self, folder: Path) -> None:
         import mem0
 
         qdrant = {"path": str(folder / "qdrant"), "on_disk": True, "embedding_model_dims": _DIMENSION}
-        # mem0 insists on building these two clients. Both are replaced before anything could call them.
+        # mem0 insists on building its clients. These are replaced before anything could call them.
         unused = {"provider": "openai", "config": {"api_key": "unused"}}
+        hugging_face = {"provider": "huggingface", "config": {"model": DEFAULT_EMBEDDER}}
         self._memory = mem0.Memory.from_config(
             {
                 "vector_store": {"provider": "qdrant", "config": qdrant},
                 "history_db_path": str(folder / "history.db"),
-                "embedder": unused,
+                "embedder": hugging_face if self._stock else unused,
                 "llm": unused,
             }
         )
         self._memory.llm = None
-        self._memory.embedding_model = SimpleNamespace(embed=lambda text, _: fp32_minilm([text])[0].tolist())
+        if not self._stock:
+            self._memory.embedding_model = SimpleNamespace(
+                embed=lambda text, _: fp32_minilm([text])[0].tolist()
+            )
         self.cleanup.callback(self._memory.vector_store.client.close)
         self.cleanup.callback(self._memory.close)
         self._turn_ids: dict[str, str] = {}
@@ -194,6 +204,7 @@ def peers() -> dict[str, Store]:
     return {
         "Chroma": Chroma(),
         "Chroma, memlab's embedder": Chroma(memlab_minilm),
-        "mem0": Mem0(),
+        "mem0": Mem0(stock=True),
+        "mem0, ONNX embedder": Mem0(),
         "LangGraph": LangGraph(),
     }

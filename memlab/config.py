@@ -3,49 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
-import difflib
-import numbers
-import sys
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import tomli_w
 
 from memlab import limits
 from memlab.errors import InputError
-
-Stage = Literal["ingest", "query", "answer"]
+from memlab.knobs import Stage, Weights, checked, new_knob, unknown
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
 PRESETS = ("default", "accurate", "multilingual", "funnel", "hybrid", "distill", "anchor", "typed")
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-CUSTOM_SIGNAL = "custom_"
-
-
-class Weights(Mapping[str, float]):
-    """A table of numbers that, like the config that holds it, cannot change."""
-
-    def __init__(self, values: Mapping[str, float]) -> None:
-        self._values = dict(values)
-
-    def __getitem__(self, name: str) -> float:
-        return self._values[name]
-
-    def __iter__(self) -> Any:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._values.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._values)
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:
@@ -65,16 +38,6 @@ def _fitted(preset: str) -> dict[str, Any]:
     return read_toml(PRESET_FOLDER / "fitted.toml").get(preset, {})
 
 
-def _knob(
-    stage: Stage, default: Any, doc: str, *, low: float = 0, high: float = 1e9, one_of: Any = ()
-) -> Any:
-    if isinstance(default, dict):
-        default = Weights(default)
-    return field(
-        default=default, metadata={"stage": stage, "doc": doc, "range": (low, high), "one_of": one_of}
-    )
-
-
 _DEFAULT = _fitted("default")
 _KINDS = ("preference", "fact", "decision", "correction")
 _TIERS = ("l1", "l2", "l3")
@@ -86,117 +49,141 @@ class Config:
     """Ingest knobs shape what is stored; query and answer knobs can change on an open memory."""
 
     # fmt: off
-    embedder: str = _knob("ingest", DEFAULT_EMBEDDER,
+    embedder: str = new_knob("ingest", DEFAULT_EMBEDDER,
         "A sentence-transformers model, by hub name or folder.")
-    embedder_backend: str = _knob("ingest", "auto",
+    embedder_backend: str = new_knob("ingest", "auto",
         "`onnx` is int8 ONNX Runtime, exported once; `auto` takes it for the default embedder, else `torch`.",
         one_of=("auto", "onnx", "torch"))
-    threads: int = _knob("ingest", 0, "Threads for embedding and reranking; 0 uses the cores, up to 8.", high=256)
-    passage_characters: int = _knob("ingest", 600,
-        "Longer turns are indexed in passages of this size. A Chinese character counts as three.", low=20, high=2000)
-    mask_secrets: bool = _knob("ingest", True, "Replace credentials with a placeholder before storage.")
-    consolidate_rounds: int = _knob("ingest", 20,
+    threads: int = new_knob("ingest", 0,
+        "Threads for embedding and reranking; 0 uses the cores, up to 8.", high=256)
+    passage_characters: int = new_knob("ingest", 600,
+        "Longer turns are indexed in passages of this size. A Chinese character counts as three.",
+        low=20, high=2000)
+    mask_secrets: bool = new_knob("ingest", True, "Replace credentials with a placeholder before storage.")
+    consolidate_rounds: int = new_knob("ingest", 20,
         "Close an episode after this many rounds (two turns each); 0 never. Ending a session always does.")
-    consolidate_tokens: int = _knob("ingest", 0, "Close an episode at this many estimated tokens; 0 never.")
-    consolidate_on: tuple[str, ...] = _knob("ingest", (),
+    consolidate_tokens: int = new_knob("ingest", 0,
+        "Close an episode at this many estimated tokens; 0 never.")
+    consolidate_on: tuple[str, ...] = new_knob("ingest", (),
         "Close an episode when the user asks to remember something, or states a decision.",
         one_of=("remember", "decision"))
-    summary_characters: int = _knob("ingest", 200, "Length of an episode's extractive summary.", low=20)
-    episode_labels: int = _knob("ingest", 5, "Entities, and tags, kept for each episode.")
+    summary_characters: int = new_knob("ingest", 200, "Length of an episode's extractive summary.", low=20)
+    episode_labels: int = new_knob("ingest", 5, "Entities, and tags, kept for each episode.")
 
-    index: str = _knob("query", "auto", "The vector index. It is flat while there is too little to train on.",
-        one_of=_INDEXES)
-    auto_index_size: int = _knob("query", 20_000, "`auto` is flat below this many passages in a scope, then IVF.")
-    nlist: int = _knob("query", 0, "IVF lists; 0 takes twice the square root of the size.")
-    nprobe: int = _knob("query", 32, "IVF lists searched.", low=1)
-    M: int = _knob("query", 32, "HNSW links per vector.", low=2, high=512)
-    ef_construction: int = _knob("query", 200, "HNSW search width while building.", low=1, high=1e5)
-    ef_search: int = _knob("query", 128, "HNSW search width while searching.", low=1, high=1e5)
-    pq_size: int = _knob("query", 48, "PQ bytes per vector; it must divide the embedder's dimension.", low=1)
-    pq_refine: int = _knob("query", 4, "Times more candidates that a PQ index proposes for exact scoring.", low=1)
-    retrain_growth: float = _knob("query", 3.0, "Retrain IVF and PQ when a scope has grown this many times.", low=1.1)
-    open_scopes: int = _knob("query", 256, "Scopes held in RAM; the least recently used is reloaded when needed.",
-        low=1)
+    index: str = new_knob("query", "auto",
+        "The vector index. It is flat while there is too little to train on.", one_of=_INDEXES)
+    auto_index_size: int = new_knob("query", 20_000,
+        "`auto` is flat below this many passages in a scope, then IVF.")
+    nlist: int = new_knob("query", 0, "IVF lists; 0 takes twice the square root of the size.")
+    nprobe: int = new_knob("query", 32, "IVF lists searched.", low=1)
+    M: int = new_knob("query", 32, "HNSW links per vector.", low=2, high=512)
+    ef_construction: int = new_knob("query", 200, "HNSW search width while building.", low=1, high=1e5)
+    ef_search: int = new_knob("query", 128, "HNSW search width while searching.", low=1, high=1e5)
+    pq_size: int = new_knob("query", 48,
+        "PQ bytes per vector; it must divide the embedder's dimension.", low=1)
+    pq_refine: int = new_knob("query", 4,
+        "Times more candidates that a PQ index proposes for exact scoring.", low=1)
+    retrain_growth: float = new_knob("query", 3.0,
+        "Retrain IVF and PQ when a scope has grown this many times.", low=1.1)
+    open_scopes: int = new_knob("query", 256,
+        "Scopes held in RAM; the least recently used is reloaded when needed.", low=1)
 
-    tiers: tuple[str, ...] = _knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
-    dense_candidates: int = _knob("query", 30, "Passages proposed by vector search; 0 turns the route off.")
-    keyword_candidates: int = _knob("query", 30, "Passages proposed by BM25.")
-    date_candidates: int = _knob("query", 20, "Passages proposed from the dates that the question names.")
-    recent_candidates: int = _knob("query", 0, "Latest passages proposed.")
-    neighbours: int = _knob("query", 2, "Turns either side of a candidate that join it and lend it their scores.",
-        high=2)
-    main_speaker_share: float = _knob("query", 0.1,
-        "The name of someone with this share of the turns says who is asked about, and is not searched for.", high=1)
-    query_terms: int = _knob("query", 96, "The rarest terms of a long question that are searched for.", low=1)
-    bm25_k1: float = _knob("query", 0.9, "How slowly repeats of a term stop counting.")
-    bm25_b: float = _knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
-    keyword_stand_in: float = _knob("query", 2.0,
+    tiers: tuple[str, ...] = new_knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
+    dense_candidates: int = new_knob("query", 30,
+        "Passages proposed by vector search; 0 turns the route off.")
+    keyword_candidates: int = new_knob("query", 30, "Passages proposed by BM25.")
+    date_candidates: int = new_knob("query", 20, "Passages proposed from the dates that the question names.")
+    recent_candidates: int = new_knob("query", 0, "Latest passages proposed.")
+    neighbours: int = new_knob("query", 2,
+        "Turns either side of a candidate that join it and lend it their scores.", high=2)
+    main_speaker_share: float = new_knob("query", 0.1,
+        "The name of someone with this share of the turns says who is asked about, and is not searched for.",
+        high=1)
+    query_terms: int = new_knob("query", 96,
+        "The rarest terms of a long question that are searched for.", low=1)
+    bm25_k1: float = new_knob("query", 0.9, "How slowly repeats of a term stop counting.")
+    bm25_b: float = new_knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
+    keyword_stand_in: float = new_knob("query", 2.0,
         "Extra weight, as a factor, that keywords get for a question that the embedder cannot read.")
-    token_range: float = _knob("query", 0.3,
+    token_range: float = new_knob("query", 0.3,
         "The lead over the worst candidate that earns a token match its full value.", low=0.001, high=2)
-    date_slack_days: float = _knob("query", 4.0, "Days outside a named date at which its signal falls to 1/e.",
-        low=0.01)
-    freshness_days: float = _knob("query", 30.0, "Time constant (not half-life) of freshness, in days.", low=0.01)
-    anchor_match: float = _knob("query", 0.75,
+    date_slack_days: float = new_knob("query", 4.0,
+        "Days outside a named date at which its signal falls to 1/e.", low=0.01)
+    freshness_days: float = new_knob("query", 30.0,
+        "Time constant (not half-life) of freshness, in days.", low=0.01)
+    anchor_match: float = new_knob("query", 0.75,
         "The share of the best match from which a later turn is what a vague reference means.", high=1)
-    weights: Mapping[str, float] = _knob("query", _DEFAULT["weights"],
+    weights: Mapping[str, float] = new_knob("query", _DEFAULT["weights"],
         "The weight of each signal; a score is their weighted sum.")
-    reranker: str = _knob("query", "", "A cross-encoder, by hub name or folder, for the `reranker` signal.")
-    rerank_depth: int = _knob("query", 30, "Best candidates that the cross-encoder reads.", low=1)
-    rerank_tokens: int = _knob("query", 128, "Tokens of question and passage that it reads for each.",
-        low=16, high=512)
+    reranker: str = new_knob("query", "",
+        "A cross-encoder, by hub name or folder, for the `reranker` signal.")
+    rerank_depth: int = new_knob("query", 30, "Best candidates that the cross-encoder reads.", low=1)
+    rerank_tokens: int = new_knob("query", 128,
+        "Tokens of question and passage that it reads for each.", low=16, high=512)
 
-    horizon_hours: float = _knob("query", 0.0,
+    horizon_hours: float = new_knob("query", 0.0,
         "Older turns are recalled only as the source of an L3 fact or entity; 0 never.")
-    archive_days: float = _knob("query", 0.0, "Archive what went this long without being recalled; 0 never.")
-    capacity: int = _knob("query", 0, "Archive all but this many most recently used facts; 0 never.")
-    reinforce: bool = _knob("query", False, "Record what `recall` returns, for archiving and the `use` signal.")
-    facts_only: bool = _knob("query", False, "Recall only turns that state a fact.")
-    fact_kinds: tuple[str, ...] = _knob("query", _KINDS, "The kinds of fact that are recalled.", one_of=_KINDS)
-    fact_confidence: float = _knob("query", 0.6, "Facts and entities below this confidence are not recalled.",
-        high=1)
-    facts_per_session: int = _knob("query", 0, "Archive all but a session's surest facts; 0 keeps all.")
-    confirmed_boost: float = _knob("query", 1.5, "Factor on the L3 weight of a confirmed fact.")
-    tags: tuple[str, ...] = _knob("query", (), "Recall only from episodes with one of these tags or entities.")
-    promote_sessions: int = _knob("query", 3, "Sessions that must name an entity before it enters L3.", low=1)
-    promote_user_mentions: int = _knob("query", 2, "How many of its mentions must be the user's.")
-    promote_hours: float = _knob("query", 0.0, "The time within which those must fall; 0 is any.")
-    promote_confidence: float = _knob("query", 0.6, "Confidence of a newly promoted entity.", high=1)
-    confidence_growth: float = _knob("query", 1.1, "Factor on confidence for each further mention.", low=1, high=10)
-    confidence_ceiling: float = _knob("query", 0.95, "Confidence that repetition alone cannot pass.", high=1)
+    archive_days: float = new_knob("query", 0.0,
+        "Archive what went this long without being recalled; 0 never.")
+    capacity: int = new_knob("query", 0, "Archive all but this many most recently used facts; 0 never.")
+    reinforce: bool = new_knob("query", False,
+        "Record what `recall` returns, for archiving and the `use` signal.")
+    facts_only: bool = new_knob("query", False, "Recall only turns that state a fact.")
+    fact_kinds: tuple[str, ...] = new_knob("query", _KINDS,
+        "The kinds of fact that are recalled.", one_of=_KINDS)
+    fact_confidence: float = new_knob("query", 0.6,
+        "Facts and entities below this confidence are not recalled.", high=1)
+    facts_per_session: int = new_knob("query", 0, "Archive all but a session's surest facts; 0 keeps all.")
+    confirmed_boost: float = new_knob("query", 1.5, "Factor on the L3 weight of a confirmed fact.")
+    tags: tuple[str, ...] = new_knob("query", (),
+        "Recall only from episodes with one of these tags or entities.")
+    promote_sessions: int = new_knob("query", 3,
+        "Sessions that must name an entity before it enters L3.", low=1)
+    promote_user_mentions: int = new_knob("query", 2, "How many of its mentions must be the user's.")
+    promote_hours: float = new_knob("query", 0.0, "The time within which those must fall; 0 is any.")
+    promote_confidence: float = new_knob("query", 0.6, "Confidence of a newly promoted entity.", high=1)
+    confidence_growth: float = new_knob("query", 1.1,
+        "Factor on confidence for each further mention.", low=1, high=10)
+    confidence_ceiling: float = new_knob("query", 0.95,
+        "Confidence that repetition alone cannot pass.", high=1)
 
-    budget: int = _knob("query", 1000, "Tokens that a context may take.")
-    context_window: int = _knob("query", 8192, "The reader's context size, for `context_share`.", low=1)
-    context_share: float = _knob("query", 1.0, "The share of that window that a context may take.", high=1)
-    working_turns: int = _knob("query", 6, "Latest turns of the live session that L1 holds.")
-    open_turns: int = _knob("query", 0, "How many turns further back L1 keeps todos and unanswered questions.")
-    working_share: float = _knob("query", 0.5, "The share of the budget that L1 may take ahead of recalled turns.",
-        high=1)
-    turn_share: float = _knob("query", 0.3,
+    budget: int = new_knob("query", 1000, "Tokens that a context may take.")
+    context_window: int = new_knob("query", 8192, "The reader's context size, for `context_share`.", low=1)
+    context_share: float = new_knob("query", 1.0, "The share of that window that a context may take.", high=1)
+    working_turns: int = new_knob("query", 6, "Latest turns of the live session that L1 holds.")
+    open_turns: int = new_knob("query", 0,
+        "How many turns further back L1 keeps todos and unanswered questions.")
+    working_share: float = new_knob("query", 0.5,
+        "The share of the budget that L1 may take ahead of recalled turns.", high=1)
+    turn_share: float = new_knob("query", 0.3,
         "A turn that needs more than this share of the budget is shown by its best passage.", high=1)
-    max_turns: int = _knob("query", 10, "Recalled turns in a context.")
-    score_margin: float = _knob("query", 0.0, "Leave out turns that score this far below the best; 0 never.")
-    min_score: float = _knob("query", 0.0, "Leave out what scores less than this; 0 never.")
-    max_facts: int = _knob("query", 2, "L3 facts in a context, beyond those that its turns state.")
-    max_entities: int = _knob("query", 0, "How many of those may be promoted entities.")
-    max_summaries: int = _knob("query", 0, "Episode summaries in a context.")
-    merge_similarity: float = _knob("query", 0.0,
+    max_turns: int = new_knob("query", 12, "Recalled turns in a context.")
+    score_margin: float = new_knob("query", 4.0,
+        "Leave out turns that score this far below the best; 0 never.")
+    min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
+    max_facts: int = new_knob("query", 2, "L3 facts in a context, beyond those that its turns state.")
+    max_entities: int = new_knob("query", 0, "How many of those may be promoted entities.")
+    max_summaries: int = new_knob("query", 0, "Episode summaries in a context.")
+    merge_similarity: float = new_knob("query", 0.0,
         "Show only the better of two passages this similar; 0 merges only identical ones.", high=1)
-    resolve_dates: bool = _knob("query", True, "Show the date that each relative date in a recalled turn means.")
-    memory_position: str = _knob("query", "user", "Where `Context.messages` puts what was recalled.",
-        one_of=("system-start", "system-end", "user"))
-    gate: bool = _knob("query", True, "Inject nothing when support is below `gate_threshold`.")
-    gate_threshold: float = _knob("query", _DEFAULT["gate_threshold"], "The support that the gate asks for.", high=1)
-    gate_weights: Mapping[str, float] = _knob("query", _DEFAULT["gate_weights"],
+    resolve_dates: bool = new_knob("query", True,
+        "Show the date that each relative date in a recalled turn means.")
+    memory_position: str = new_knob("query", "user",
+        "Where `Context.messages` puts what was recalled.", one_of=("system-start", "system-end", "user"))
+    gate: bool = new_knob("query", True, "Inject nothing when support is below `gate_threshold`.")
+    gate_threshold: float = new_knob("query", _DEFAULT["gate_threshold"],
+        "The support that the gate asks for.", high=1)
+    gate_weights: Mapping[str, float] = new_knob("query", _DEFAULT["gate_weights"],
         "Coefficients of the logistic model that gives support.")
 
-    answer_check: bool = _knob("answer", True, "Treat an answer that is not grounded in its context as none.")
-    answer_threshold: float = _knob("answer", 0.5, "The grounding that the check asks for.", high=1)
+    answer_check: bool = new_knob("answer", True,
+        "Treat an answer that is not grounded in its context as none.")
+    answer_threshold: float = new_knob("answer", 0.5, "The grounding that the check asks for.", high=1)
     # fmt: on
 
     def __post_init__(self) -> None:
         for knob in dataclasses.fields(self):
-            object.__setattr__(self, knob.name, _checked(knob, getattr(self, knob.name)))
+            object.__setattr__(self, knob.name, checked(knob, getattr(self, knob.name)))
 
     @classmethod
     def load(cls, source: Config | str | Path = "default") -> Config:
@@ -210,18 +197,18 @@ class Config:
         values = read_toml(source)
         try:
             if (start := values.pop("preset", "default")) not in PRESETS:
-                raise _unknown("preset", start, PRESETS)
+                raise unknown("preset", start, PRESETS)
             return _preset(start).replace(values)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
 
     def replace(self, changes: Mapping[str, Any] | None = None, /, **knobs: Any) -> Config:
-        """A copy with some knobs changed. Weights that are not named, as `weights.dense`, keep their value."""
+        """A copy with some knobs changed. Name one weight as `weights.dense`; the others stay."""
         values = {knob.name: getattr(self, knob.name) for knob in dataclasses.fields(self)}
         for name, value in {**(changes or {}), **knobs}.items():
             table, _, entry = name.partition(".")
             if table not in values or (entry and not isinstance(values[table], Weights | dict)):
-                raise _unknown("knob", name, self.knobs())
+                raise unknown("knob", name, self.knobs())
             value = {entry: value} if entry else value
             merges = isinstance(values[table], Mapping) and isinstance(value, Mapping)
             values[table] = {**values[table], **value} if merges else value
@@ -277,42 +264,3 @@ def parse_setting(setting: str) -> tuple[str, Any]:
         return name, tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
     except tomllib.TOMLDecodeError:
         return name, text
-
-
-def _unknown(what: str, name: object, known: Iterable[str]) -> InputError:
-    close = difflib.get_close_matches(str(name).lower(), list(known), n=1)
-    return InputError(f"unknown {what} {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < sys.float_info.max
-
-
-def _checked(knob: dataclasses.Field[Any], value: Any) -> Any:
-    """`value` as the knob's own type, or an error that says what the knob takes."""
-    kind, choices, (low, high) = type(knob.default), knob.metadata["one_of"], knob.metadata["range"]
-    if isinstance(knob.default, Weights):
-        if isinstance(value, Mapping) and all(map(_is_number, value.values())):
-            for name in value:
-                if name not in knob.default and not (
-                    knob.name == "weights" and name.startswith(CUSTOM_SIGNAL)
-                ):
-                    raise _unknown("knob", f"{knob.name}.{name}", (f"{knob.name}.{n}" for n in knob.default))
-            return Weights({**knob.default, **{name: float(weight) for name, weight in value.items()}})
-        expected = "a table of numbers"
-    elif kind is tuple:
-        items = value.split(",") if isinstance(value, str) else value
-        if isinstance(items, list | tuple) and all(
-            isinstance(i, str) and i in (choices or [i]) for i in items
-        ):
-            return tuple(items)
-        expected = f"a list of {', '.join(choices) or 'strings'}"
-    elif kind in (int, float):
-        if _is_number(value) and low <= value <= high and kind(value) == value:
-            return kind(value)
-        expected = f"{'a whole number' if kind is int else 'a number'} from {low:,g} to {high:,.0f}"
-    else:
-        if isinstance(value, kind) and value in (choices or [value]):
-            return value
-        expected = "true or false" if kind is bool else f"one of {', '.join(choices)}" if choices else "text"
-    raise InputError(f"knob {knob.name} must be {expected}, not {value!r}")

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from memlab import limits
-from memlab.config import CUSTOM_SIGNAL, Config
+from memlab.config import Config
 from memlab.errors import InputError, MemlabError
+from memlab.knobs import CUSTOM_SIGNAL
 from memlab.language.tokens import estimate_tokens
 from memlab.models.embedders import Embedder, load_embedder
 from memlab.models.readers import Reader

@@ -16,6 +16,7 @@ LAYERS = [
         "paths",
         "records",
         "display",
+        "knobs",
         "config",
         "language",
         "models",

@@ -61,9 +61,7 @@ def _variants(default: Config, accurate: Config) -> Iterator[tuple[str, str, Con
     def candidates(count: int) -> dict[str, int]:
         return {f"{route}_candidates": count for route in ("dense", "keyword", "date")}
 
-    no_tokens = {"weights.tokens": 0, "weights.window_tokens": 0}
-    yield "default", "no neighbours or token match", default.replace(no_tokens, neighbours=0)
-    yield "default", "no token match", default.replace(no_tokens)
+    yield "default", "no neighbours", default.replace(neighbours=0)
     yield "default", "5 candidates a route", default.replace(candidates(5))
     yield "default", "80 candidates a route", default.replace(candidates(80))
     yield "accurate", "no reranker", accurate.replace(reranker="")

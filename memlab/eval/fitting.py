@@ -27,7 +27,8 @@ def fit_weights(
     size, so that a large one cannot drown a small one. `strength` pulls the weights towards `prior`.
     """
     names = list(prior)
-    rivals, evidence, owner, share = [], [], [], []
+    rivals: list[np.ndarray] = []
+    evidence, owner, share = [], [], []
     for questions in sets:
         for question in questions:
             table = question.table
@@ -70,7 +71,7 @@ def fit_weights(
 
 
 class SignalCache:
-    """Many questions' signals in one matrix, so that a setting of weights is scored in about a millisecond."""
+    """Many questions' signals in one matrix, to score a setting of weights in milliseconds."""
 
     def __init__(self, questions: Sequence[Labelled]) -> None:
         self.names = questions[0].table.names
@@ -87,7 +88,7 @@ class SignalCache:
         self._owner, self._place = np.nonzero(self._is_evidence)
 
     def ranks(self, weights: Mapping[str, float]) -> tuple[np.ndarray, np.ndarray]:
-        """For each evidence turn among the candidates: its question, and its rank from 1. Ties count against it."""
+        """Each evidence candidate's question, and its rank from 1. Ties count against it."""
         scores = np.full(self._is_evidence.shape, -np.inf, np.float32)
         weighting = np.array([weights.get(name, 0.0) for name in self.names], np.float32)
         # Not `@`: BLAS spends longer waking its threads than this product takes.

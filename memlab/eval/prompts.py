@@ -11,9 +11,13 @@ PROMPT_VERSION = 1
 ANSWER_TOKENS = 32
 SUMMARY_TOKENS = 256
 
-_ROLE = f'Answer the question from the conversations, in a few words. If they do not say, answer "{ABSTENTION.rstrip(".")}".'
+_ROLE = (
+    "Answer the question from the conversations, in a few words. "
+    f'If they do not say, answer "{ABSTENTION.rstrip(".")}".'
+)
 _COUNTS_FROM_TODAY = re.compile(
-    r"\b(?:ago|since|how long|today|yesterday)\b|\b(?:last|this|past) (?!time)|[天周月年]前|多久|[今昨]天|上[周个]|[去今]年",
+    r"\b(?:ago|since|how long|today|yesterday)\b|\b(?:last|this|past) (?!time)"
+    r"|[天周月年]前|多久|[今昨]天|上[周个]|[去今]年",
     re.IGNORECASE,
 )
 

@@ -9,7 +9,8 @@ _STATEMENT_END = re.compile(r"[.!](?=\s|$)|[。！]")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|me|i)\b|我")
 _SECOND_PERSON = re.compile(r"\b[Yy]our?\b|[你您]")
 _ASKS_ASSISTANT = re.compile(
-    r"\byou(?:'d|'ve| had| have| also)? (?:mention|suggest|recommend|sa(?:y|id)|t(?:ell|old)|g[ia]ve|wr[io]te|propos"
+    r"\byou(?:'d|'ve| had| have| also)? (?:mention|suggest|recommend|sa(?:y|id)|t(?:ell|old)"
+    r"|g[ia]ve|wr[io]te|propos"
     r"|list|provid|explain|show|advis|creat|ma[dk]e|c[ao]me up|describ|shar|point|warn|call|nam|draft|offer)"
     r"|\byour (?:suggest|recommend|advi|answer|list|example|code|explanation|tip)"
     r"|\b(?:our|the) (?:previous|last|earlier) (?:chat|conversation|discussion)"
@@ -22,11 +23,12 @@ _POINTS_BACK = re.compile(
     re.IGNORECASE,
 )
 _ASKS_PRESENT = re.compile(
-    r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b|现在|目前|最新|如今",
+    r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b"
+    r"|现在|目前|最新|如今",
     re.IGNORECASE,
 )
 
-# People ask for "that function" where the turn only shows `load_rows()`, so such a turn is indexed by its kind.
+# People ask for "that function" where a turn only shows `load_rows()`, so it is indexed by its kind.
 _KINDS = [
     (hint, re.compile(pattern), terms(names))
     for hint, pattern, names in (

@@ -10,7 +10,7 @@ def estimate_tokens(text: str) -> int:
     """An estimate that errs high for common chat tokenizers.
 
     A plain word costs one token per three letters, rounded up, which covers rare names. Everything else
-    (digits, code, hashes, Chinese, emoji) costs one per UTF-8 byte, the most that a byte-level tokenizer spends.
+    (digits, code, hashes, Chinese, emoji) costs one per UTF-8 byte, which is the worst case.
     """
     words = _WORD_AFTER_SPACE.findall(text)
     other_bytes = len(text.encode(errors="replace")) - sum(map(len, words))

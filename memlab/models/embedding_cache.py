@@ -5,8 +5,6 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
 
-import numpy as np
-
 from memlab.models.embedders import Embedder, Embedding
 from memlab.paths import cache_dir
 

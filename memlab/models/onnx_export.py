@@ -1,4 +1,4 @@
-"""Writes an embedder or cross-encoder as int8 ONNX: `python -m memlab.models.onnx_export KIND MODEL FOLDER`."""
+"""Writes a model as int8 ONNX: `python -m memlab.models.onnx_export KIND MODEL FOLDER`."""
 
 import sys
 from pathlib import Path

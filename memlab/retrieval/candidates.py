@@ -54,7 +54,7 @@ class Candidates:
         return len(self.passages)
 
     def _propose(self, at_least: int) -> np.ndarray:
-        """Widen the routes until they give `at_least` turns: one long turn can fill them with its passages."""
+        """Widen the routes until they give `at_least` turns: one long turn's passages can fill them."""
         passages, width = self.episodic.passages, 1
         mask = reachable(self.scope, self.query.entities, self.query.now, self.config)
         while True:
@@ -123,7 +123,7 @@ class Candidates:
 
     @cached_property
     def updates(self) -> list[tuple[int, int]]:
-        """Pairs of candidates: a superseded fact's, and its replacement's. None if the past is asked about."""
+        """Pairs of candidates: a superseded fact's and its replacement's, unless the past is asked about."""
         stale = ((column, self._replacement(fact)) for column, facts in self.facts.items() for fact in facts)
         pairs = [(column, int(self._columns[passage])) for column, passage in stale if passage is not None]
         if pairs and (self.query.dates or asks_about_past(self.query.text)):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Context:
     """`text` is `recalled` followed by the live session's `working` turns.
 
-    `turn_ids` are the turns whose own words are in it; `cited_ids` are those that it only quotes a sentence of.
+    `turn_ids` are the turns whose own words are in it; of `cited_ids` it only quotes a sentence.
     """
 
     question: str

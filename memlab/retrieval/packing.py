@@ -115,7 +115,7 @@ def _add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> list[tuple[H
 
 
 def _current_first(ranking: Ranking) -> list[int]:
-    """The ranking, with what replaced a superseded fact moved ahead of it, so that a stale one is never alone."""
+    """The ranking, with each superseded fact's replacement moved ahead of it."""
     c = ranking.candidates
     replacements = defaultdict(list)
     for stale, current in c.updates:

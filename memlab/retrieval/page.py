@@ -51,7 +51,7 @@ class Page:
         return join_blocks(*map(block, blocks))
 
     def settle(self) -> tuple[str, int]:
-        """The text and its count. Tokenizers are not additive, so the whole is counted and trimmed if over."""
+        """The text and its count. Tokenizers are not additive, so the whole is counted and trimmed."""
         while text := self.render(*_HEADINGS):
             if (tokens := self.count(text)) <= self.budget:
                 return text, tokens

@@ -15,7 +15,7 @@ from memlab.tiers.episodic import Episodic
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`topic` is what is searched for: the question less its dates, in the first person, as turns are worded."""
+    """`topic` is what is searched for: the question less its dates, in the first person, like a turn."""
 
     text: str
     topic: str

@@ -17,7 +17,7 @@ _LEAD_IN_CHARACTERS = 120
 
 @dataclass(frozen=True)
 class SignalTable:
-    """A question's candidates, a row per passage, with all that is needed to score them under other weights."""
+    """A question's candidates, a row per passage, ready to be scored under other weights."""
 
     turn_ids: list[str]
     names: list[str]

@@ -57,7 +57,7 @@ def previous(c: Candidates) -> np.ndarray:
 
 @signal
 def reply(c: Candidates) -> np.ndarray:
-    """How well the turn before matches, if it asks something: an answer rarely repeats the question's words."""
+    """How well the turn before matches, if it asks: an answer rarely repeats the question's words."""
     return c.shifted(c.match * (c.rows["asks"] > 0), -1)
 
 

@@ -8,8 +8,9 @@ from datetime import datetime
 import numpy as np
 import tomli_w
 
-from memlab.config import CUSTOM_SIGNAL, Config
+from memlab.config import Config
 from memlab.errors import InputError, StorageError
+from memlab.knobs import CUSTOM_SIGNAL
 from memlab.models.embedders import Embedder, Embedding
 from memlab.records import Claim, Turn
 from memlab.storage.store import ScopeReader, Store

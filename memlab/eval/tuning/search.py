@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 
-from memlab.config import CUSTOM_SIGNAL
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation
 from memlab.eval.fitting import fit_weights
@@ -15,6 +14,7 @@ from memlab.eval.tuning.cached_signals import CachedSignals, collect
 from memlab.eval.tuning.objectives import Scores
 from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
 from memlab.eval.tuning.space import WEIGHT, Setting, Space, features, grid, other_knobs, sample
+from memlab.knobs import CUSTOM_SIGNAL
 
 METHODS = ("learned", "grid", "random")
 FOLDS = 5

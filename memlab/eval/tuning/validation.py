@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from memlab.config import CUSTOM_SIGNAL, Config
+from memlab.config import Config
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, load_dataset
 from memlab.eval.executors import open_executor
@@ -18,6 +18,7 @@ from memlab.eval.tuning.result import Tuned, UnprovenGainWarning
 from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
 from memlab.eval.tuning.search import METHODS, Search, Trial, folds
 from memlab.eval.tuning.space import WEIGHT, Setting, Space, parse_space, weight_space
+from memlab.knobs import CUSTOM_SIGNAL
 from memlab.retrieval.signals import Signal
 
 

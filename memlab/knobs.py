@@ -1,0 +1,87 @@
+"""What a knob is: a dataclass field with a stage, a description and the values that it takes."""
+
+import dataclasses
+import difflib
+import numbers
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import field
+from typing import Any, Literal
+
+from memlab.errors import InputError
+
+Stage = Literal["ingest", "query", "answer"]
+
+CUSTOM_SIGNAL = "custom_"
+
+
+class Weights(Mapping[str, float]):
+    """A table of numbers that, like the config that holds it, cannot change."""
+
+    def __init__(self, values: Mapping[str, float]) -> None:
+        self._values = dict(values)
+
+    def __getitem__(self, name: str) -> float:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._values.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._values)
+
+
+def new_knob(
+    stage: Stage, default: Any, doc: str, *, low: float = 0, high: float = 1e9, one_of: Any = ()
+) -> Any:
+    if isinstance(default, dict):
+        default = Weights(default)
+    return field(
+        default=default, metadata={"stage": stage, "doc": doc, "range": (low, high), "one_of": one_of}
+    )
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
+    close = difflib.get_close_matches(str(name).lower(), list(known), n=1)
+    return InputError(f"unknown {what} {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def _is_number(value: Any) -> bool:
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_real and abs(value) < sys.float_info.max
+
+
+def checked(knob: dataclasses.Field[Any], value: Any) -> Any:
+    """`value` as the knob's own type, or an error that says what the knob takes."""
+    kind, choices, (low, high) = type(knob.default), knob.metadata["one_of"], knob.metadata["range"]
+    if isinstance(knob.default, Weights):
+        if isinstance(value, Mapping) and all(map(_is_number, value.values())):
+            for name in value:
+                if name not in knob.default and not (
+                    knob.name == "weights" and name.startswith(CUSTOM_SIGNAL)
+                ):
+                    raise unknown("knob", f"{knob.name}.{name}", (f"{knob.name}.{n}" for n in knob.default))
+            return Weights({**knob.default, **{name: float(weight) for name, weight in value.items()}})
+        expected = "a table of numbers"
+    elif kind is tuple:
+        items = value.split(",") if isinstance(value, str) else value
+        if isinstance(items, list | tuple) and all(
+            isinstance(i, str) and i in (choices or [i]) for i in items
+        ):
+            return tuple(items)
+        expected = f"a list of {', '.join(choices) or 'strings'}"
+    elif kind in (int, float):
+        if _is_number(value) and low <= value <= high and kind(value) == value:
+            return kind(value)
+        expected = f"{'a whole number' if kind is int else 'a number'} from {low:,g} to {high:,.0f}"
+    else:
+        if isinstance(value, kind) and value in (choices or [value]):
+            return value
+        expected = "true or false" if kind is bool else f"one of {', '.join(choices)}" if choices else "text"
+    raise InputError(f"knob {knob.name} must be {expected}, not {value!r}")
