@@ -178,7 +178,7 @@ class Config:
 
     answer_check: bool = new_knob("answer", True,
         "Treat an answer that is not grounded in its context as none.")
-    answer_threshold: float = new_knob("answer", 0.5, "The grounding that the check asks for.", high=1)
+    answer_threshold: float = new_knob("answer", 0.14, "The grounding that the check asks for.", high=1)
     # fmt: on
 
     def __post_init__(self) -> None:

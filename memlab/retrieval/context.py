@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from memlab.config import Config
 from memlab.records import Hit, Message, Turn
-from memlab.retrieval.grounding import grounding
+from memlab.retrieval.grounding import grounded_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,6 +29,7 @@ class Context:
     recalled: str = field(repr=False)
     working: list[Turn] = field(repr=False)
     candidates: list[tuple[Hit, str]] = field(repr=False)  # Each with "kept", or why it was not.
+    sources: list[tuple[str, float]] = field(repr=False)  # Each line, and how far to trust it for an answer.
     cues: dict[str, float] = field(repr=False)
     config: Config = field(repr=False)
 
@@ -52,7 +53,7 @@ class Context:
 
     def grounding(self, answer: str) -> float:
         """From 0 to 1, how well the context bears `answer` out."""
-        return grounding(answer, self.question, self.text)
+        return grounded_in(answer, self.question, self.sources)
 
     def accepts(self, answer: str) -> bool:
         """Whether `answer` passes the answer check."""

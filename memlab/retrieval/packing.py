@@ -69,9 +69,21 @@ def pack(
         candidates=[
             (hit, "budget" if why == "kept" and hit.id not in shown else why) for hit, why in outcomes
         ],
+        sources=_sources(page, [hit for hit, _ in outcomes], level),
         cues=cues,
         config=config,
     )
+
+
+def _sources(page: Page, hits: list[Hit], level: float) -> list[tuple[str, float]]:
+    """A recalled line is trusted by the support, and by the root of its share of a softmax over scores."""
+    scores = {hit.id: hit.score for hit in hits}
+    recalled = [line for line in page.lines if line.block != "working"]
+    lowest = min(scores.values(), default=0.0)
+    logits = [max(scores.get(id, lowest) for id in line.cites or [line.turn_id or ""]) for line in recalled]
+    shares = np.exp(np.array(logits) - np.logaddexp.reduce(logits)).tolist()
+    trusted = [(line.text, level * share**0.5) for line, share in zip(recalled, shares, strict=True)]
+    return trusted + [(line.text, 1.0) for line in page.lines if line.block == "working"]
 
 
 def _echoes(ranking: Ranking, asking: Turn | None) -> np.ndarray:
