@@ -60,11 +60,11 @@ GATE_STRENGTH = 0.00005
 # A better match must never lower support.
 GATE_BOUNDS = {
     "bias": (None, None),
-    "illegible": (None, None),
+    "lexical": (None, None),
     "size": (None, 0),
     "unknown_entity": (None, 0),
 }
-GATE_BOUNDS |= {"illegible_term_share": (3, None)}
+GATE_BOUNDS |= {"lexical_term_share": (3, None)}
 MOST_WITHHELD = 0.04  # Of any set's answerable questions: under the promised 5%, with room for unseen data.
 OFF_TOPIC = {
     "en": [
@@ -202,11 +202,11 @@ def fit_gate(preset: str) -> dict:
         large = logits.size() >= 1 / MOST_WITHHELD
         return logits.quantile(MOST_WITHHELD, interpolation="lower")[large].min()
 
-    # Questions that the embedder cannot read are judged less surely. They get the benefit of the doubt,
-    # where one threshold for both would have to let everything through.
-    illegible = cues["illegible"] > 0.5
-    cut = lowest_allowed(~illegible)
-    weights["illegible"] += np.fmax(0, cut - lowest_allowed(illegible))
+    # Questions judged by their words get an intercept that gives them the same allowance as the rest.
+    # One threshold for both would have to suit the less surely judged, and let everything through.
+    lexical = cues["lexical"] > 0.5
+    cut = lowest_allowed(~lexical)
+    weights["lexical"] += cut - lowest_allowed(lexical) + 0.01
     withheld = (cues @ weights < cut).groupby([cases["group"], cases["answerable"]]).mean()
     print(withheld.unstack().round(3))
     return {"gate_threshold": round(float(expit(cut)) - 0.001, 3), "gate_weights": weights.round(3).to_dict()}

@@ -34,7 +34,8 @@ def read_cues(ranking: Ranking, usable: np.ndarray) -> dict[str, float]:
     relevance[~usable] = relevance.min() - 1
     # Ranking can use an embedder that reads half of a question; its absolute similarities then mean little.
     legible = c.legible**3
-    best, illegible = relevance.argmax(), 1 - legible
+    # Even a multilingual embedder finds unrelated Chinese texts alike, so shared words count there too.
+    best, lexical = relevance.argmax(), max(1 - legible, is_chinese(c.query.text))
     in_chinese = c.episodic.chinese_turns / len(c.episodic.turns)
     # Rarity is a share of the highest, so that it compares between small and large memories.
     rarity = np.minimum(c.matches.idf / c.episodic.keywords.highest_idf, 1) * [*map(is_word, c.terms)]
@@ -48,9 +49,9 @@ def read_cues(ranking: Ranking, usable: np.ndarray) -> dict[str, float]:
         "window_tokens": legible * c.token_weights @ c.window_similarity[:, best],
         "margin": (relevance[best] - np.median(relevance)) / 10,
         "size": legible * size,
-        "illegible": illegible,
-        "illegible_words": illegible * math.log1p(words[usable].max()),
-        "illegible_term_share": illegible * math.sqrt((c.term_weights @ c.has_term)[usable].max()),
+        "lexical": lexical,
+        "lexical_words": lexical * math.log1p(words[usable].max()),
+        "lexical_term_share": lexical * math.sqrt((c.term_weights @ c.has_term)[usable].max()),
         # A poor match says little where the question and the memory are in different languages.
         "other_language": abs(is_chinese(c.query.text) - in_chinese) ** 2,
         "unknown_entity": any(_is_unknown(c, name) for name in c.query.entities),

@@ -21,14 +21,14 @@ def grounded_in(answer: str, question: str, sources: Iterable[tuple[str, float]]
     added = set(terms(answer[verdict.end() if verdict else 0 :])) - set(terms(question))
 
     def share(text: str) -> float:
-        # A bare yes or no has nothing to look up; with no verdict either, the answer only echoes the question.
+        # A bare yes or no has nothing to look up; with no verdict either, the answer is an echo.
         return len(added.intersection(terms(text))) / len(added) if added else float(bool(verdict))
 
     return max((share(text) * trust for text, trust in sources), default=0.0)
 
 
 def grounding(answer: str, question: str, context: str) -> float:
-    """The same for any system's plain text, where an entry is trusted as far as it holds the question's terms."""
+    """The same for any plain text, where an entry is trusted as far as it holds the question's terms."""
     asked = set(terms(question))
     entries = _ENTRY_START.split(context) if context else []
     sources = ((entry, len(asked.intersection(terms(entry))) / max(1, len(asked))) for entry in entries)
