@@ -20,6 +20,12 @@ from memlab.tiers.analysis import own_words
 _WORD = re.compile(f"[^\\W_{HAN}]+")
 
 
+def sessions_due(added: Sequence[Turn], config: Config) -> list[str]:
+    """Where new turns may close an episode. With no size limit, only a trigger needs a rereading."""
+    limited = config.consolidate_rounds or config.consolidate_tokens
+    return list(dict.fromkeys(turn.session for turn in added if limited or _is_trigger(turn, config)))
+
+
 def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: bool) -> None:
     """Write an episode wherever a trigger fires among the session's open turns, and last if it ended."""
     run: list[Turn] = []

@@ -15,7 +15,7 @@ from memlab.models.embedders import Embedder, Embedding
 from memlab.records import Claim, Turn
 from memlab.storage.store import ScopeReader, Store
 from memlab.tiers.analysis import analyse
-from memlab.tiers.consolidation import consolidate, rewrite_without
+from memlab.tiers.consolidation import consolidate, rewrite_without, sessions_due
 from memlab.tiers.scope import OpenScopes
 
 _log = logging.getLogger(__name__)
@@ -50,16 +50,10 @@ class Writer:
             for turn in (fresh := _fresh(writer, fresh)):
                 entry = replace(entries[turn.id], claims=claims(turn)) if claims else entries[turn.id]
                 writer.add(entry, await_extraction=self._extracts and turn.role == "user" and not claims)
-            if self._consolidates and not claims:
-                for session in dict.fromkeys(turn.session for turn in fresh):
+            if not claims:
+                for session in sessions_due(fresh, self._config):
                     consolidate(writer, session, self._config, ended=False)
         return fresh
-
-    @property
-    def _consolidates(self) -> bool:
-        return bool(
-            self._config.consolidate_rounds or self._config.consolidate_tokens or self._config.consolidate_on
-        )
 
     def end_session(self, session: str | None, scope: str) -> None:
         with self._store.write(scope) as writer:
