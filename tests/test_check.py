@@ -87,3 +87,12 @@ def test_the_gate_catches_three_faults_on_the_bundled_set(tmp_path):
     write_baseline(report, path := tmp_path / "base.json")
     passed = {system: check(report, path, system).passed for system in report.manifest["systems"]}
     assert passed == {"tiered": True} | dict.fromkeys(faults, False)
+
+
+def test_an_empty_folder_is_checked_against_the_shipped_baseline(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    dataset().save("chats.jsonl")
+    assert main(CHECK) == 2
+    assert "no baseline yet" in capsys.readouterr().err
+    assert main(["check", "--set", "budget=50"]) == 1
+    assert "ships with memlab" in capsys.readouterr().out and not BASELINE.exists()

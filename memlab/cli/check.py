@@ -5,6 +5,9 @@ from pathlib import Path
 
 from memlab.cli.options import Commands, add_config_options, config_from
 from memlab.errors import InputError
+from memlab.paths import shipped
+
+_BASELINE = Path("eval/baseline.json")
 
 
 def register(commands: Commands) -> None:
@@ -18,9 +21,8 @@ def register(commands: Commands) -> None:
     add(
         "--baseline",
         type=Path,
-        default=Path("eval/baseline.json"),
         metavar="FILE",
-        help="default: %(default)s",
+        help=f"default: {_BASELINE}; without that file, memlab's own baseline for the bundled set",
     )
     add("--update", action="store_true", help="write this run's scores as the baseline")
     add("--dataset", metavar="NAME_OR_FILE", help="default: bundled")
@@ -40,13 +42,23 @@ def register(commands: Commands) -> None:
     parser.set_defaults(run=_check)
 
 
+def _baseline(arguments: argparse.Namespace) -> Path:
+    """The baseline that ships with memlab stands in for a missing one, but only for the run that made it."""
+    own_run = any(getattr(arguments, name) for name in ("dataset", "split", "sample", "reader", "from_run"))
+    if arguments.baseline or arguments.update or own_run or _BASELINE.exists():
+        return arguments.baseline or _BASELINE
+    print(f"There is no {_BASELINE}, so this checks against the baseline that ships with memlab.\n")
+    return shipped("eval") / _BASELINE.name
+
+
 def _check(arguments: argparse.Namespace) -> int:
     from memlab.eval.check import check, read_baseline, write_baseline
     from memlab.eval.compare import compare
     from memlab.eval.report import Report
 
+    baseline = _baseline(arguments)
     if not arguments.update:
-        read_baseline(arguments.baseline)  # Refuse a missing or damaged one before the run, not after it.
+        read_baseline(baseline)  # Refuse a missing or damaged one before the run, not after it.
     if arguments.from_run:
         for name in ("dataset", "split", "sample", "reader", "config", "set"):
             if getattr(arguments, name):
@@ -64,10 +76,10 @@ def _check(arguments: argparse.Namespace) -> int:
             cache=False,  # A cached embedding or answer would hide a change in the library that made it.
         )
     if arguments.update:
-        write_baseline(report, arguments.baseline, arguments.system)
-        print(f"Wrote {arguments.baseline}")
+        write_baseline(report, baseline, arguments.system)
+        print(f"Wrote {baseline}")
         return 0
-    verdict = check(report, arguments.baseline, arguments.system)
+    verdict = check(report, baseline, arguments.system)
     arguments.out.mkdir(mode=0o700, parents=True, exist_ok=True)
     (arguments.out / "junit.xml").write_bytes(verdict.junit())
     (arguments.out / "summary.md").write_text(verdict.markdown(), encoding="utf-8")
