@@ -101,20 +101,26 @@ class Candidates:
 
     def _with_current_facts(self, pool: np.ndarray) -> np.ndarray:
         """Add the passages that state what has replaced a fact in the pool, however differently worded."""
-        stated = self._facts_in(self.episodic.passages["turn"][pool]).values()
-        current = [p for facts in stated for fact in facts if (p := self._replacement(fact)) is not None]
+        replacements = self._replacements(self._facts_in(self.episodic.passages["turn"][pool]))
+        current = [passage for passages in replacements.values() for passage in passages]
         return np.union1d(pool, current) if current else pool
 
     def _facts_in(self, turns: np.ndarray) -> dict[int, list[Fact]]:
+        """By turn number, so that a long turn's facts are read once and not for each of its passages."""
         semantic = self.scope.semantic
         stating = semantic.matters_of if "l3" in self.config.tiers else ()
-        return {i: semantic.stated_in(t, self.config) for i, t in enumerate(turns.tolist()) if t in stating}
+        return {t: semantic.stated_in(t, self.config) for t in dict.fromkeys(turns.tolist()) if t in stating}
 
-    def _replacement(self, fact: Fact) -> int | None:
-        """The passage that states the current fact on the matter of a superseded one."""
-        current = self.scope.semantic.current(fact, self.config) if fact.status == "superseded" else None
-        if current is None:
-            return None
+    def _replacements(self, stated: dict[int, list[Fact]]) -> dict[int, list[int]]:
+        """For each turn, the passages that state the current facts on the matters of its superseded ones."""
+        replacements = {}
+        for turn, facts in stated.items():
+            if stale := {(f.subject, f.matter): f for f in facts if f.status == "superseded"}:
+                current = (self.scope.semantic.current(fact, self.config) for fact in stale.values())
+                replacements[turn] = list(dict.fromkeys(self._passage_of(fact) for fact in current if fact))
+        return replacements
+
+    def _passage_of(self, current: Fact) -> int:
         number = self.episodic.numbers[current.source_ids[-1]]
         span, offset = self.episodic.passages_of(number), self.episodic.turns[number].text.find(current.text)
         return span.start + max(
@@ -124,8 +130,12 @@ class Candidates:
     @cached_property
     def updates(self) -> list[tuple[int, int]]:
         """Pairs of candidates: a superseded fact's and its replacement's, unless the past is asked about."""
-        stale = ((column, self._replacement(fact)) for column, facts in self.facts.items() for fact in facts)
-        pairs = [(column, int(self._columns[passage])) for column, passage in stale if passage is not None]
+        replacements = self._replacements(self.facts)
+        pairs = [
+            (column, int(self._columns[passage]))
+            for column, turn in enumerate(self.rows["turn"].tolist())
+            for passage in replacements.get(turn, ())
+        ]
         if pairs and (self.query.dates or asks_about_past(self.query.text)):
             return []
         return [(old, new) for old, new in pairs if new != old and new < len(self)]
@@ -138,8 +148,9 @@ class Candidates:
 
     def days_off(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """Days between each span of ordinals and the nearest date that the question names."""
-        gaps = [np.maximum(first - d.last.toordinal(), d.first.toordinal() - last) for d in self.query.dates]
-        return np.maximum(np.min(gaps, axis=0), 0)
+        named = {(date.first.toordinal(), date.last.toordinal()) for date in self.query.dates}
+        gaps = (np.maximum(first - end, start - last) for start, end in named)
+        return np.maximum(reduce(np.minimum, gaps), 0)
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
         """The values of the turn `steps` later in each candidate's session; 0 where that is no candidate."""
@@ -157,7 +168,7 @@ class Candidates:
 
     @cached_property
     def facts(self) -> dict[int, list[Fact]]:
-        """The facts that each candidate's turn states, for those that state any."""
+        """The facts that the candidates' turns state, by turn number, for those that state any."""
         return self._facts_in(self.rows["turn"])
 
     @cached_property

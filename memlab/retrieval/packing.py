@@ -154,7 +154,7 @@ def _is_duplicate(ranking: Ranking, column: int, other: int) -> bool:
 
 def _add_turn(page: Page, ranking: Ranking, column: int, hit: Hit) -> bool:
     c, turn = ranking.candidates, ranking.candidates.turn(column)
-    facts = c.facts.get(column, ())
+    facts = c.facts.get(c.rows["turn"][column], ())
     ended = [
         f.valid_until
         for f in facts
@@ -182,7 +182,7 @@ def _add_facts(page: Page, ranking: Ranking, hits: list[Hit]) -> None:
     if "l3" not in config.tiers:
         return
     shown, asked = {line.turn_id for line in page.lines}, set(c.terms)
-    stated = {c.turn(column).id: facts for column, facts in c.facts.items()}
+    stated = {c.episodic.turns[turn].id: facts for turn, facts in c.facts.items()}
     # One sentence can state several facts.
     for fact in {fact.text: fact for hit in hits for fact in stated.get(hit.id, ())}.values():
         # Where only facts are ranked, the ranking has already said which bear on the question.

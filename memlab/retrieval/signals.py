@@ -187,13 +187,13 @@ def entity(c: Candidates) -> np.ndarray | float:
 @signal
 def fact(c: Candidates) -> np.ndarray:
     """L3 weight: the confidence of the surest fact that the turn states and that still holds."""
-    values = np.zeros(len(c))
-    for column, facts in c.facts.items():
+    surest = {}
+    for turn, facts in c.facts.items():
         held = (f for f in facts if is_recallable(f, c.query.now, c.config))
-        values[column] = max(
-            (f.confidence * (c.config.confirmed_boost if f.confirmed else 1) for f in held), default=0
+        surest[turn] = max(
+            (f.confidence * (c.config.confirmed_boost if f.confirmed else 1) for f in held), default=0.0
         )
-    return values
+    return np.array([surest.get(turn, 0.0) for turn in c.rows["turn"].tolist()])
 
 
 @signal

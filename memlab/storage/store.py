@@ -92,14 +92,15 @@ class ScopeReader:
         return list(map(_turn, rows))
 
     def entries(self, since: int = 0) -> Iterator[Entry]:
-        rows = self._run(
-            f"""SELECT {_TURN}, entities, {", ".join(Passage._fields)} FROM turns JOIN passages ON turn = seq
-            WHERE scope = ? AND version > ? ORDER BY version, seq, start""",
-            [self.scope, since],
+        # Two queries, since one join would repeat a long turn's text for each of its passages.
+        newer, values = "WHERE scope = ? AND version > ? ORDER BY version, seq", [self.scope, since]
+        turns = self._run(f"SELECT {_TURN}, entities FROM turns {newer}", values)
+        passages = self._run(
+            f"SELECT seq, {', '.join(Passage._fields)} FROM turns JOIN passages ON turn = seq {newer}, start",
+            values,
         )
-        for _, group in groupby(rows, key=lambda row: row[0]):
-            parts = list(group)
-            yield Entry(_turn(parts[0]), [Passage(*part[8:]) for part in parts], json.loads(parts[0][7]))
+        for row, (_, parts) in zip(turns, groupby(passages, key=lambda part: part[0]), strict=True):
+            yield Entry(_turn(row), [Passage(*part[1:]) for part in parts], json.loads(row[7]))
 
     def claims(self, since: int = 0) -> Iterator[tuple[str, Claim]]:
         rows = self._run(
