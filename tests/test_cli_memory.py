@@ -92,3 +92,9 @@ def test_a_failed_reply_loses_no_turn_and_the_chat_goes_on(chat):
     assert shown.err.count("the server is busy") == 2
     with memlab.Memory("chat.db") as memory:
         assert memory.frame("turns")["text"].tolist() == [SAID, f"{SAID} Really."]
+
+
+def test_a_missing_embedder_folder_is_named_as_such(folder, capsys):
+    (folder / "chat.csv").write_text(f"role,text\nuser,{SAID}\n")
+    assert main(["import", "chat.csv", "--db", "chat.db", "--set", "embedder=./typo"]) == 2
+    assert "./typo: no such folder" in capsys.readouterr().err

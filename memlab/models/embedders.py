@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
 
@@ -135,6 +136,9 @@ class TransformerEmbedder:
 
     @cached_property
     def _encoder(self) -> _OnnxEncoder | _TorchEncoder:
+        # No hub name starts like this, and the hub's complaint would hide the cause.
+        if self._model.startswith((".", "/")) and not Path(self._model).is_dir():
+            raise ModelError(f"cannot load the embedder {self._model}: no such folder")
         return (
             _OnnxEncoder(self._model, self._threads)
             if self._backend == "onnx"
