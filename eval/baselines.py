@@ -112,7 +112,7 @@ class Hybrid(Scorer):
 
 
 def baselines(config: Config | str = "default") -> dict[str, Ranker]:
-    return {"bm25": BM25(config), "dense": Dense(config), "hybrid": Hybrid(config)}
+    return {"bm25": BM25(config), "dense": Dense(config), "dense + bm25": Hybrid(config)}
 
 
 def _scaled(scores: np.ndarray) -> np.ndarray:

@@ -34,7 +34,7 @@ def main(names: list[str]) -> None:
         systems = {preset: preset for preset in PRESETS} | baselines()
         if name in WITH_CHINESE:
             on_multilingual = baselines("multilingual")
-            systems |= {f"{kind}, multilingual": on_multilingual[kind] for kind in ("dense", "hybrid")}
+            systems |= {f"{kind}, multilingual": on_multilingual[kind] for kind in ("dense", "dense + bm25")}
         memlab.compare(name, systems, split=SPLITS[name]).save(RESULTS / f"recall-{name}", text=False)
     saved = {name: Report.load(folder) for name in SPLITS if (folder := RESULTS / f"recall-{name}").exists()}
     tables = {name: report.summary[COLUMNS] for name, report in saved.items()}

@@ -1,6 +1,7 @@
 """What is derived from a turn when it is written: passages, entities and claims."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime, time
 
@@ -28,7 +29,8 @@ def analyse(turns: Sequence[Turn], embedder: Embedder, config: Config) -> list[E
     entries = []
     for turn, parts in zip(turns, spans, strict=True):
         statements = find_statements(own_words(turn))
-        indexed = [_passage(turn, span, next(embeddings), statements) for span in parts]
+        topics = _topics(turn.text, parts, statements)
+        indexed = [_passage(turn, span, next(embeddings), topics[i]) for i, span in enumerate(parts)]
         entries.append(Entry(turn, indexed, find_entities(turn.text), [claim(s, turn) for s in statements]))
     return entries
 
@@ -53,10 +55,24 @@ def note(text: str, kind: FactKind, confidence: float) -> Statement:
     return Statement(text, kind, f"note:{' '.join(text.casefold().split())}", "yes", confidence)
 
 
-def _passage(turn: Turn, span: Span, embedding: Embedding, statements: Sequence[Statement]) -> Passage:
+def _topics(text: str, parts: Sequence[Span], statements: Sequence[Statement]) -> list[list[str]]:
+    """For each passage, the terms by which the facts that begin in it are asked for."""
+    topics: list[list[str]] = [[] for _ in parts]
+    start = 0
+    for statement in statements:
+        if asked_by := cues.matter_terms(statement.matter):
+            # They come in order, but for a matter that is restated, so each search goes on from the last.
+            found = text.find(statement.text, start)
+            start = (
+                found if found >= 0 else max(0, text.rfind(statement.text, 0, start + len(statement.text)))
+            )
+            topics[max(0, bisect_right(parts, start, key=lambda span: span[0]) - 1)] += asked_by
+    return topics
+
+
+def _passage(turn: Turn, span: Span, embedding: Embedding, topics: list[str]) -> Passage:
     text = turn.text[slice(*span)]
     dates = find_dates(text, turn.time)
-    topics = [term for s in statements if s.text in text for term in cues.matter_terms(s.matter)]
     own = terms(text)
     implied = [term for term in dict.fromkeys(cues.kind_terms(text) + topics) if term not in own]
     return Passage(
