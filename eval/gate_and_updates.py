@@ -9,7 +9,7 @@ import pandas as pd
 from fit import open_memory, without_evidence
 
 from memlab import Config, load_dataset
-from memlab.eval.statistics import auroc
+from memlab.eval.metrics import auroc
 
 RESULTS = Path(__file__).parent.parent / "results"
 PADDING_SESSIONS = 40

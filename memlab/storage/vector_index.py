@@ -153,6 +153,8 @@ def _train(kind: str, vectors: np.ndarray, config: Config) -> Any:
     index = faiss.index_factory(dimension, coarse + (f"PQ{config.pq_size}np" if "pq" in kind else "Flat"))
     if kind.startswith("hnsw"):
         index.hnsw.efConstruction = config.ef_construction
+    if kind == "ivf":
+        index.cp.spherical = True  # Otherwise the short centroids of diffuse lists lie near every question.
     if not index.is_trained:
         wanted = _POINTS_PER_CENTROID * max(lists, _PQ_CENTROIDS)
         index.train(vectors[np.random.default_rng(0).permutation(size)[:wanted]])
