@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from threading import Lock
 from typing import Any, Protocol
@@ -18,6 +18,7 @@ from memlab.models.onnx_runtime import OnnxModel, exported, published, thread_co
 
 # The default model as int8 ONNX, so that the default path needs no torch.
 _DEFAULT_ONNX = ("Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9")
+_WORTH_A_POOL = 8  # Fewer texts, such as those below, do not repay loading a second session.
 
 # Token vectors share a large common direction. Their mean over these texts stands for it, so that the
 # sign of what remains is informative. Stored codes depend on them: changing them needs a migration.
@@ -68,20 +69,25 @@ class _OnnxEncoder:
     """Encodes one text a run: int8 activations are scaled per batch, so batching would change the vectors."""
 
     def __init__(self, model: str, threads: int) -> None:
-        files = published(*_DEFAULT_ONNX) if model == DEFAULT_EMBEDDER else exported(model, "embedder")
-        self._model = OnnxModel(*files)
+        self._files = published(*_DEFAULT_ONNX) if model == DEFAULT_EMBEDDER else exported(model, "embedder")
         self._threads = threads
-        self.unknown_id = self._model.tokenizer.token_to_id("[UNK]")
+        self._for_one = OnnxModel(*self._files, threads=min(2, threads))
+        self.unknown_id = self._for_one.tokenizer.token_to_id("[UNK]")
+
+    @cached_property
+    def _for_many(self) -> OnnxModel:
+        return OnnxModel(*self._files)
 
     def __call__(self, texts: Sequence[str]) -> list[_Encoded]:
-        if len(texts) < 2 or self._threads == 1:
-            return list(map(self._encode, texts))
+        if len(texts) < _WORTH_A_POOL or self._threads == 1:
+            return [self._encode(self._for_one, text) for text in texts]
         with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(self._encode, texts))
+            return list(pool.map(partial(self._encode, self._for_many), texts))
 
-    def _encode(self, text: str) -> _Encoded:
-        encoding = self._model.tokenizer.encode(text)
-        tokens, *pooled = self._model.run(encoding)
+    @staticmethod
+    def _encode(model: OnnxModel, text: str) -> _Encoded:
+        encoding = model.tokenizer.encode(text)
+        tokens, *pooled = model.run(encoding)
         return _Encoded(pooled[0] if pooled else tokens.mean(axis=0), tokens, encoding.ids, encoding.offsets)
 
 

@@ -53,14 +53,15 @@ def exported(model: str, kind: Literal["embedder", "reranker"]) -> tuple[Path, P
 
 
 class OnnxModel:
-    """A single-threaded session. Callers run several texts side by side, which beats splitting one."""
+    """Several texts run fastest side by side, on a thread each. Only a lone text gains from being split."""
 
-    def __init__(self, model: Path, tokenizer: Path) -> None:
+    def __init__(self, model: Path, tokenizer: Path, threads: int = 1) -> None:
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # No busy wait between calls.
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self.tokenizer = Tokenizer.from_file(str(tokenizer))
