@@ -22,4 +22,4 @@ python eval/durability.py
 python eval/drift.py --out results/drift.csv
 python eval/supersession.py
 python eval/scorer_errors.py
-python eval/hardware_validation.py "$@" --cpu
+python eval/hardware_validation.py "$@" --cpu  # Takes the H100 measurements file, if you have one.
