@@ -17,6 +17,7 @@ from typing import Any
 
 from memlab.errors import InputError, ModelError, ReaderError, needs_extra
 from memlab.models.chat_template import ChatTemplate
+from memlab.models.cores import usable_cores
 from memlab.models.gguf_files import GgufFile
 from memlab.models.readers import Reply, Schema, check_room, window
 from memlab.records import Message
@@ -123,7 +124,7 @@ class LlamaReader:
         options = llama.llama_context_default_params()
         options.n_ctx = self.n_ctx
         options.n_batch = options.n_ubatch = _BATCH
-        options.n_threads = options.n_threads_batch = _usable_cores()
+        options.n_threads = options.n_threads_batch = usable_cores()
         options.flash_attn_type = (
             llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self._flash_attn else llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
         )
@@ -200,10 +201,6 @@ def _metadata(model: Any, key: str) -> str:
     value: Any = ctypes.create_string_buffer(llama.llama_model_meta_val_str(model, key.encode(), b"", 0) + 2)
     llama.llama_model_meta_val_str(model, key.encode(), value, len(value))
     return value.value.decode()
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _free(context: Any, model: Any) -> None:

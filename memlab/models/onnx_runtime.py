@@ -1,7 +1,6 @@
 """Small encoders on ONNX Runtime: where their files come from, and how one text is run."""
 
 import hashlib
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +11,12 @@ from filelock import FileLock
 from tokenizers import Tokenizer
 
 from memlab.errors import ModelError
+from memlab.models.cores import usable_cores
 from memlab.paths import cache_dir
 
 
 def thread_count(threads: int) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return threads or min(8, cores)
+    return threads or min(8, usable_cores())
 
 
 def published(repository: str, revision: str) -> tuple[Path, Path]:

@@ -82,10 +82,9 @@ class Candidates:
             routes.append(nearest)
         if config.date_candidates and self.query.dates:
             said = np.ascontiguousarray(passages["day"])
-            routes.append(
-                best(self.days_off(said, said) <= config.date_slack_days, scores, config.date_candidates)
-            )
-            routes.append(best(self.days_off(said, said) == 0, scores, config.date_candidates))
+            off = self.days_off(said, said)
+            routes.append(best(off <= config.date_slack_days, scores, config.date_candidates))
+            routes.append(best(off == 0, scores, config.date_candidates))
         if config.recent_candidates:
             routes.append(best(np.ones(len(passages), bool), passages["at"], config.recent_candidates))
         return np.concatenate(routes)

@@ -3,15 +3,14 @@
 from collections.abc import Iterable
 from datetime import date
 
+from memlab.language.date_words import MONTHS
 from memlab.language.dates import find_dates
 from memlab.records import Turn
 
-# Spelled out, because strftime follows the locale and prompts must not.
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-
 
 def render_day(day: date) -> str:
-    return f"{day.day} {_MONTHS[day.month - 1]} {day.year}"
+    # Not strftime, which follows the locale; prompts must not.
+    return f"{day.day} {MONTHS[day.month - 1]} {day.year}"
 
 
 def render_line(day: date | None, label: str, text: str, note: str = "") -> str:
