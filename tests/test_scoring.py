@@ -101,6 +101,32 @@ CASES = [
         ["3 June 2023", "30 May 2023", "the week before June 9, 2023"],
         ["9 June 2023", "last week", "June 2023", "20 May 2023", "the week after 9 June 2023"],
     ),
+    (
+        "When did Bo finish?",
+        "The Friday before 16March, 2021",
+        ["12 March 2021", "12thMarch2021", "The Friday before March 16, 2021"],
+        ["16 March 2021", "16March, 2021", "A Friday before lunch in 2021"],
+    ),
+    (
+        "When was it?",
+        "Febuary 5, 2024",
+        ["5 February 2024", "5Feburary 2024"],
+        ["5 January 2024", "5 in 2024"],
+    ),
+    ("When was it?", "October.2021", ["Oct 2021", "October2021"], ["October 2022"]),
+    ("When was it?", "2019", ["in2019"], ["in2018"]),
+    ("Which race?", "5 Marsh 2020", ["5 marsh 2020"], ["5 March 2020"]),
+    ("How many pets?", "3dogs", ["three dogs", "3"], ["13dogs"]),
+    ("Which key?", "4fab-may12", ["4FAB MAY12"], ["4 fab", "12 May"]),
+    ("Where is class?", "Room 1", ["room one"], ["Room 2"]),
+    ("What did Bo win?", "His first chess prize", ["A chess prize, in 2020"], ["His third chess prize"]),
+    ("How long is it held?", "20-40 seconds", ["20 to 40 seconds"], ["20 seconds", "20 to 50 seconds"]),
+    ("How long is it held?", "20 to 40 seconds", ["20–40 seconds"], ["20-40 minutes"]),
+    ("Is Bo tall?", "Yes", ["The answer is yes.", "**Answer:** yes", "答案是：是的"], ["The answer is no."]),
+    ("选哪一项？", "A", ["**A**", '"A"', "答案是A", "我选A。"], ["B", "答案是B"]),
+    ("哪台设备？", "KT-303", ["设备是KT-303型"], ["设备是KT-304型"]),
+    ("亏了多少？", "60万元", ["60 万元", "六十万"], ["60元"]),
+    ("隔了多久？", "2个月零5天", ["两个月零五天", "2个月5天"], ["2个月零6天"]),
     ("When was it?", "The Friday before 15 July 2023", ["14 July 2023"], ["15 July 2023", "Friday"]),
     ("When was it?", "two weekends before 17 July 2023", ["8 July 2023"], ["15 July 2023"]),
     ("When was it?", "June 2023", ["12 June 2023", "in June"], ["2023", "12 July 2023", "June 2022"]),
@@ -174,7 +200,10 @@ def test_numbers_become_digits(text, digits):
 
 
 SPELLINGS = st.sampled_from(
-    ["{0:%Y-%m-%d}", "{0.day} {0:%B %Y}", "{0:%b} {0.day}, {0.year}", "{0.year}年{0.month}月{0.day}日"]
+    [
+        *("{0:%Y-%m-%d}", "{0.day} {0:%B %Y}", "{0:%b} {0.day}, {0.year}", "{0.year}年{0.month}月{0.day}日"),
+        *("{0.day}{0:%B, %Y}", "{0.day}{0:%b%Y}", "{0:%B}{0.day},{0.year}"),
+    ]
 )
 
 

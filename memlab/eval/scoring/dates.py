@@ -4,15 +4,21 @@ import re
 from calendar import monthrange
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from difflib import get_close_matches
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTHS = [name[:3] for name in _NAMES]
 _LEAP_YEAR = 2000  # Stands in for a year that is not given, so that 29 February exists.
 _PARTS = {"early": 1, "beginning": 1, "start": 1, "mid": 11, "middle": 11, "late": 21, "end": 21}
 _PARTS |= {"初": 1, "上旬": 1, "中旬": 11, "下旬": 21, "底": 21, "末": 21}
 
-_FULL = "january|february|march|april|june|july|august|september|october|november|december"
-_MONTH = rf"\b(?P<m>{_FULL}|sept|{'|'.join(_MONTHS)})\b\.?"
+_FULL = "|".join(name for name in _NAMES if name != "may")
+MONTH_WORDS = "|".join([_FULL, "sept", *_MONTHS])
+_MONTH = rf"\b(?P<m>{MONTH_WORDS})\b\.?"
 _YEAR = r"(?P<y>(?:19|20)\d\d)(?!\d)"
 _DAY = r"(?<![\d:.])(?P<d>\d\d?)(?!\d|:\d)"
 _PART = r"(?:\b(?P<part>early|beginning|start|mid|middle|late|end|[1-4] week|last week)(?: of)?[ -])?"
@@ -36,6 +42,11 @@ _SPELLINGS = [
         rf"{_PART}\b(?P<m>{_FULL}|(?<=in )may|may(?= ?(?:[.,;]|$)))\b",
     ]
 ]
+# A word that has both a day and a year beside it, where a month would stand.
+_MONTH_PLACE = re.compile(
+    r"(?<=\d )[a-z]{5,10}(?=,? ?\d{4}\b)|\b[a-z]{5,10}(?= \d\d?[, ] ?\d{4}\b)", re.ASCII
+)
+_ONE_LETTER_OFF = 0.85  # In difflib's ratio: "janury" passes for January, but "marsh" not for March.
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +71,16 @@ class Period:
             or (self.swapped is not None and self.swapped.meets(gold))
             or (gold.swapped is not None and self.meets(gold.swapped))
         )
+
+
+def with_months_respelled(text: str) -> str:
+    """`text` with "21 janury 2022" written as "21 january 2022"."""
+
+    def respell(match: re.Match[str]) -> str:
+        months = get_close_matches(match[0], _NAMES, 1, _ONE_LETTER_OFF)
+        return months[0] if months else match[0]
+
+    return _MONTH_PLACE.sub(respell, text)
 
 
 def take_dates(text: str) -> tuple[list[Period], str]:

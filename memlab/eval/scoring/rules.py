@@ -19,7 +19,7 @@ from memlab.eval.scoring.stance import (
 )
 from memlab.eval.scoring.terms import Amount, Terms, find_terms, is_chinese, normalise, spells, squeezed
 
-SCORING_VERSION = "1"
+SCORING_VERSION = "2"
 ABSTENTION = "I don't know."
 
 Outcome = Literal["correct", "wrong", "abstained"]
@@ -94,9 +94,11 @@ def _covers(reply: str, gold: str, needed: Terms, question: str) -> bool:
     run_together = given.codes and len(squeezed(gold)) > 3
     if not needed.dates and (run_together or not needed.amounts) and spells(reply, squeezed(gold)):
         return True
-    # Among other words, "one" is as often a pronoun as a number.
     counts = bool(_ASKS_AMOUNT.search(question)) or not needed.words
-    amounts = {amount for amount in needed.amounts if counts or amount != Amount(1)}
+    # Among other words, "one" is as often a pronoun as a number: it may be left out, but not replaced.
+    others = given.amounts - needed.amounts - find_terms(question).amounts
+    replaced = any(not other.measure and other.value < 100 for other in others)
+    amounts = {amount for amount in needed.amounts if counts or replaced or amount != Amount(1)}
     if not (
         all(any(period.meets(day) for period in given.dates) for day in needed.dates)
         and all(_has_amount(given, amount) for amount in amounts)

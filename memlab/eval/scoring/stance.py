@@ -50,7 +50,7 @@ _PAST = re.compile(
 )
 _PRESENT = re.compile(r"\b(?:now|currently|these days)\b|现在|目前|后来|如今")
 _ASKING = re.compile(r"^ ?(?:wh\w{1,4}|how|is|are|was|were|do|does|did|has|have|can|would) |[吗呢哪谁]|什么")
-_LEAD = r"^\W{0,3}(?:answer: )?(?:(?:most |very )?(?:likely|probably|presumably),? )?"
+_LEAD = r"^\W{0,3}(?:(?:most |very )?(?:likely|probably|presumably),? )?"
 _END = r"(?= ?(?:[^\w ]|$|because|since))"
 _YES = re.compile(rf"{_LEAD}(?:yes|yeah|yep|correct|true|likely|是的?|对的?|有的?|会的?|可以|能|没错){_END}")
 _NO = re.compile(rf"{_LEAD}(?:no|nope|not|not really|false|unlikely|不[是会对能行]?|不可以|没有?|否){_END}")

@@ -11,7 +11,7 @@ from math import isclose
 
 from Stemmer import Stemmer
 
-from memlab.eval.scoring.dates import Period, take_dates
+from memlab.eval.scoring.dates import MONTH_WORDS, Period, take_dates, with_months_respelled
 from memlab.eval.scoring.numbers import with_digits
 
 HAN = "\u3400-\u9fff"
@@ -84,8 +84,10 @@ _AMOUNT = re.compile(
     re.ASCII,
 )
 _TOKEN = re.compile(rf"[{HAN}]+|[^\W_{HAN}]+(?:[-_./@][^\W_{HAN}]+)*")
-_PIECE = re.compile(r"\d+(?:\.\d+)*|[^\W\d_]+")
-_LETTER_A = re.compile(r"(?<=[a-z] )A\b(?![-.']\w)|(?<![\w.'-])[Aa](?=\.?$)")  # "Gate A" holds no article.
+_PIECE = re.compile(rf"\d+(?:\.\d+)*|[{HAN}]+|[^\W\d_{HAN}]+")
+_RANGE_WORD = re.compile(r"(?<=\d) ?(?:to|[到至]) ?(?=\d)")
+# "Gate A", "**A**" and "A座" hold no article.
+_LETTER_A = re.compile(rf"(?<=[a-z] )A\b(?![-.']\w)|(?<![^\W{HAN}])(?<![.'-])[Aa](?=\W{{0,3}}$| ?[{HAN}])")
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -102,6 +104,15 @@ _REWRITES = [
         (r"\b([cf])#", r"\1sharp"),
         (r"\b(?:minus|negative) (?=\d)|零下", "-"),
         (r"\b(dr|mrs?|ms|st)\.", r"\1"),
+        (r"^\W{0,3}(?:(?:the |short )?answer(?: is:?|:) |答案(?:[是为]:?|:) ?)", ""),
+        # Missing spaces: "23rdJanuary", "April.2023", "in2022", "3dogs". Identifiers stay whole.
+        (rf"(?a)(?<![\w-])(\d\d?)(?:st|nd|rd|th)?(?=(?:{MONTH_WORDS})(?![a-z]))", r"\1 "),
+        (rf"(?a)(?<![\w-])({MONTH_WORDS})[.,]?(?=\d{{1,4}}(?:st|nd|rd|th)?(?![\w@-]))", r"\1 "),
+        (r"(?a)(?<![\w-])(in|on|of|since|before|after|about|around)(?=\d{1,4}(?![\w@-]))", r"\1 "),
+        (r"(?a)(?<![\w-])(\d{1,9})(?=[a-z]{3,20}(?![\w@-]))", r"\1 "),
+        # Spaces beside Chinese mean nothing, and the 零 of "4个月零15天" is an "and".
+        (r"(?<=\d) (?=[千万亿])", ""),
+        (r"(?<=[年月天])零(?=[\d一二两三四五六七八九])", " "),
     ]
 ]
 
@@ -158,7 +169,7 @@ def normalise(text: str) -> str:
     text = _LETTER_A.sub("aa", unicodedata.normalize("NFKD", text)).casefold()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    return with_digits(text.strip())
+    return with_months_respelled(with_digits(text.strip()))
 
 
 def find_terms(text: str) -> Terms:
@@ -183,14 +194,19 @@ def find_terms(text: str) -> Terms:
     return Terms(frozenset(dates), frozenset(amounts), frozenset(codes), frozenset(words))
 
 
+def _pieces(text: str) -> list[str]:
+    """Numbers, words and runs of Chinese. A range is its two ends, written with a hyphen or with "to"."""
+    return _PIECE.findall(_RANGE_WORD.sub(" ", text))
+
+
 def squeezed(text: str) -> str:
-    return "".join(_PIECE.findall(text))
+    return "".join(_pieces(text))
 
 
 def spells(text: str, target: str) -> bool:
     """Whether whole pieces of `text` run together into `target`, as "XK 44-B" does into "xk44b"."""
     whole, edges = "", {0}
-    for piece in _PIECE.findall(text):
+    for piece in _pieces(text):
         whole += piece
         edges.add(len(whole))
     return any(edge + len(target) in edges and whole.startswith(target, edge) for edge in edges)
