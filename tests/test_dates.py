@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memlab.language.dates import annotate_dates, asks_about_past, asks_when, find_dates
+from memlab.language.dates import asks_about_past, asks_when, find_dates
 
 FRIDAY = datetime(2023, 6, 9, 12, tzinfo=UTC)
 
@@ -128,16 +128,16 @@ def test_today_is_the_day_in_the_speakers_zone():
 
 
 @pytest.mark.parametrize(
-    ("text", "annotated"),
+    ("text", "labels"),
     [
-        ("İ went yesterday, not on 3 May.", "İ went yesterday (8 June 2023), not on 3 May."),
-        ("Last week and last year", "Last week (the week before 9 June 2023) and last year (2022)"),
-        ("last month's bill", "last month's (May 2023) bill"),
-        ("我昨天去了，上个月也去了", "我昨天 (2023年6月8日)去了，上个月 (2023年5月)也去了"),
+        ("İ went yesterday, not on 3 May.", {"yesterday": "8 June 2023", "3 May": "3 May 2023"}),
+        ("Last week and last year", {"Last week": "the week before 9 June 2023", "last year": "2022"}),
+        ("last month's bill", {"last month": "May 2023"}),
+        ("我昨天去了，上个月也去了", {"昨天": "2023年6月8日", "上个月": "2023年5月"}),
     ],
 )
-def test_relative_dates_are_spelled_out(text, annotated):
-    assert annotate_dates(text, FRIDAY) == annotated
+def test_each_mention_has_its_place_and_a_label(text, labels):
+    assert {text[found.start : found.end]: found.label for found in find_dates(text, FRIDAY)} == labels
 
 
 def test_questions_about_when():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memlab.language.dates import annotate_dates
+from memlab.language.dates import find_dates
 from memlab.language.entities import find_entities
 from memlab.language.secrets import mask_secrets
 from memlab.language.statements import asks_to_remember, find_statements, is_todo
@@ -220,5 +220,5 @@ def test_long_repetitive_text_is_handled(unit):
     text = unit * (100_000 // len(unit))
     assert all(found.text in text for found in find_statements(text))
     assert all(entity in text for entity in find_entities(text))
-    assert len(annotate_dates(text, datetime(2024, 1, 1))) >= len(text)
+    assert all(found.end <= len(text) for found in find_dates(text, datetime(2024, 1, 1)))
     assert mask_secrets(text)

@@ -4,8 +4,9 @@ import re
 from datetime import timedelta
 
 from memlab.language import periods
+from memlab.language.date_rules import DateMention, sentence_around
 from memlab.language.patterns import Lazy
-from memlab.language.periods import DateMention, Period
+from memlab.language.periods import Period
 
 _MONTH_NAMES = "January February March April May June July August September October November December"
 MONTHS = _MONTH_NAMES.split()
@@ -38,8 +39,9 @@ _PAST = Lazy(r"\b(?:did|was|were|had|went|said|told|ago|since|been)\b")
 
 
 def render(period: Period) -> str:
-    size = {"day": 0, "month": 1, "year": 2}[periods.precision(period)]
-    first, last = ([str(when.day), MONTHS[when.month - 1], str(when.year)][size:] for when in period)
+    """As "3 to 5 May 2022": what the two ends share is said once."""
+    skipped = {"day": 0, "month": 1, "year": 2}[periods.precision(period)]
+    first, last = ([str(when.day), MONTHS[when.month - 1], str(when.year)][skipped:] for when in period)
     while first and first[-1] == last[len(first) - 1]:
         first.pop()
     return " ".join([*first, "to", *last] if first else last)
@@ -56,10 +58,7 @@ def follows(lead: Lazy, match: re.Match[str]) -> bool:
 
 
 def is_future(match: re.Match[str]) -> bool:
-    text = match.string
-    before = re.split(r"[.!?\n]", text[max(match.start() - 100, 0) : match.start()])[-1]
-    after = re.split(r"[.!?\n]", text[match.end() : match.end() + 60])[0]
-    sentence = f"{before} {after}"
+    sentence = sentence_around(match, r"[.!?\n]", before=100, after=60)
     return bool(_FUTURE.re.search(sentence)) and not _PAST.re.search(sentence)
 
 
@@ -76,7 +75,7 @@ def _count(words: str) -> tuple[int, int]:
 def measure(count: str, unit: str) -> tuple[str, int, int]:
     """A count of units as (calendar unit, least, most)."""
     if count.startswith("half"):
-        return ("month", 6, 6) if unit == "year" else ("week", 2, 2) if unit == "month" else ("day", 0, 3)
+        return periods.half(unit)
     unit, scale = {"night": ("day", 1), "fortnight": ("week", 2), "decade": ("year", 10)}.get(unit, (unit, 1))
     least, most = _count(count)
     return unit, least * scale, most * scale

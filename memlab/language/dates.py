@@ -1,17 +1,18 @@
 """Finds the dates that a text names, and tells what a question asks about time."""
 
-from collections.abc import Iterator
+import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime
 
+from memlab.language.date_rules import DateMention, Grammar
 from memlab.language.dates_chinese import CHINESE
 from memlab.language.dates_english import ENGLISH
 from memlab.language.dates_relative import counted_from
 from memlab.language.patterns import Lazy, fold
-from memlab.language.periods import DateMention, Grammar, Period, moved
+from memlab.language.periods import Period, moved
 
-__all__ = ["DateMention", "annotate_dates", "asks_about_past", "asks_when", "find_dates"]
+__all__ = ["DateMention", "asks_about_past", "asks_when", "find_dates"]
 
 _ASKS_WHEN = Lazy(
     r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
@@ -46,17 +47,6 @@ def find_dates(text: str, now: datetime) -> list[DateMention]:
     return mentions
 
 
-def annotate_dates(text: str, now: datetime) -> str:
-    """`text` with each relative date spelled out: "yesterday (7 May 2023)"."""
-    pieces, done = [], 0
-    for mention in find_dates(text, now):
-        if mention.relative:
-            end = mention.end + 2 * text.startswith(("'s", "’s"), mention.end)
-            pieces += [text[done:end], f" ({mention.label})"]
-            done = end
-    return "".join(pieces) + text[done:]
-
-
 def asks_when(question: str) -> bool:
     """Whether the answer is a time."""
     return bool(_ASKS_WHEN.re.search(fold(question).strip()))
@@ -72,32 +62,28 @@ def _scan(grammar: Grammar, text: str, today: date) -> list[DateMention]:
     mentions: list[DateMention] = []
     floor = 0
     for cue in grammar.cue.re.finditer(text):
-        if cue.start() < floor:
+        if cue.start() < floor or not (mention := _read(grammar, cue, today, floor)):
             continue
-        # An impossible date (31 June), or one beyond the calendar's ends, is no mention.
-        with suppress(ValueError, OverflowError):
-            if mention := next(
-                _readings(grammar, text, today, cue.lastgroup or "", cue.start(), floor), None
-            ):
-                mention = counted_from(text, floor, mention)
-                if mentions and (joined := _as_range(grammar, text, mentions[-1], mention)):
-                    mentions[-1] = joined
-                else:
-                    mentions.append(mention)
-                floor = mention.end
+        if mentions and (joined := _as_range(grammar, text, mentions[-1], mention)):
+            mentions[-1] = joined
+        else:
+            mentions.append(mention)
+        floor = mention.end
     return mentions
 
 
-def _readings(
-    grammar: Grammar, text: str, today: date, kind: str, at: int, floor: int
-) -> Iterator[DateMention]:
+def _read(grammar: Grammar, cue: re.Match[str], today: date, floor: int) -> DateMention | None:
+    """The first reading of an expression that holds the cue and starts no earlier than `floor`."""
+    text, at = cue.string, cue.start()
     before, after = grammar.reach
-    for pattern, resolve in grammar.rules[kind]:
-        for match in pattern.re.finditer(text, max(at - before, floor), at + after):
-            if match.end() > at:
-                if match.start() <= at and (mention := resolve(match, today)):
-                    yield mention
-                break
+    # An impossible date (31 June), or one beyond the calendar's ends, is no mention.
+    with suppress(ValueError, OverflowError):
+        for pattern, resolve in grammar.rules[cue.lastgroup or ""]:
+            matches = pattern.re.finditer(text, max(at - before, floor), at + after)
+            match = next((match for match in matches if match.end() > at), None)
+            if match and match.start() <= at and (mention := resolve(match, today)):
+                return counted_from(text, floor, mention)
+    return None
 
 
 def _as_range(grammar: Grammar, text: str, left: DateMention, right: DateMention) -> DateMention | None:
@@ -108,10 +94,14 @@ def _as_range(grammar: Grammar, text: str, left: DateMention, right: DateMention
     if grammar is ENGLISH and left.relative and link.lastgroup != "and":
         return None
     first, last = left.first, right.last
-    if right.yearless:
-        last = _in_year(last, first.year + ((last.month, last.day) < (first.month, first.day)))
-    elif left.yearless:
-        first = _in_year(first, last.year - ((last.month, last.day) < (first.month, first.day)))
+    new_years = int((last.month, last.day) < (first.month, first.day))
+    try:
+        if right.yearless:
+            last = moved(last, "year", first.year + new_years - last.year)
+        elif left.yearless:
+            first = moved(first, "year", last.year - new_years - first.year)
+    except ValueError:  # Beyond the calendar's ends.
+        return None
     if first > last:
         return None
     return replace(
@@ -123,7 +113,3 @@ def _as_range(grammar: Grammar, text: str, left: DateMention, right: DateMention
         relative=left.relative or right.relative,
         yearless=left.yearless and right.yearless,
     )
-
-
-def _in_year(when: date, year: int) -> date:
-    return moved(when, "year", year - when.year)

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from datetime import date
 
 from memlab.language import periods
+from memlab.language.date_rules import DateMention, Grammar, sentence_around
 from memlab.language.patterns import Lazy
-from memlab.language.periods import DateMention, Grammar, Period
+from memlab.language.periods import Period
 
 _DIGITS = str.maketrans("〇零一二两三四五六七八九", "001223456789")
 _YEAR_STEPS = {"大前": -3, "前": -2, "去": -1, "上一": -1, "今": 0, "本": 0, "明": 1, "后": 2}
@@ -39,7 +40,7 @@ _FUTURE = Lazy(
 _PAST = Lazy("了|过|已经|当时|那天|那次|上次|之前")
 
 
-def render(period: Period) -> str:
+def _render(period: Period) -> str:
     size = {"year": 1, "month": 2, "day": 3}[periods.precision(period)]
     first, last = ([f"{when.year}年", f"{when.month}月", f"{when.day}日"][:size] for when in period)
     shared = next((i for i in range(size) if first[i] != last[i]), size)
@@ -47,10 +48,11 @@ def render(period: Period) -> str:
 
 
 def _mention(match: re.Match[str], period: Period, relative: bool, yearless: bool = False) -> DateMention:
-    return DateMention(*match.span(), *period, relative, render(period), yearless)
+    return DateMention(*match.span(), *period, relative, _render(period), yearless)
 
 
-def _number(numeral: str) -> int:
+def number(numeral: str) -> int:
+    """A numeral below 100, or one that is read digit by digit."""
     tens, ten, ones = numeral.translate(_DIGITS).partition("十")
     return int(tens or 1) * 10 + int(ones or 0) if ten else int(tens)
 
@@ -59,12 +61,12 @@ def _measure(count: str, unit_text: str) -> tuple[str, int, int]:
     """A count of units as (calendar unit, least, most). 两三天 is two or three days."""
     unit = _UNITS.get(unit_text, "week")
     if count == "半":
-        return {"year": ("month", 6, 6), "month": ("week", 2, 2)}.get(unit, ("day", 0, 1))
+        return periods.half(unit)
     if count.endswith("几"):
         return unit, 2, 5
     if len(count) == 2 and not count.isdigit() and "十" not in count:
-        return unit, _number(count[0]), _number(count[1])
-    return unit, _number(count), _number(count)
+        return unit, number(count[0]), number(count[1])
+    return unit, number(count), number(count)
 
 
 def _step(word: str) -> int:
@@ -72,31 +74,29 @@ def _step(word: str) -> int:
 
 
 def _is_future(match: re.Match[str]) -> bool:
-    text = match.string
-    before = re.split("[。！？\n]", text[max(match.start() - 30, 0) : match.start()])[-1]
-    sentence = before + re.split("[。！？\n]", text[match.end() : match.end() + 30])[0]
+    sentence = sentence_around(match, r"[。！？\n]", before=30, after=30)
     return bool(_FUTURE.re.search(sentence)) and not _PAST.re.search(sentence)
 
 
 def _in_month(match: re.Match[str], month: Period) -> Period:
     if match["day"]:
-        days = sorted(_number(numeral) for numeral in (match["day"], match["to"] or match["day"]))
+        days = sorted(number(numeral) for numeral in (match["day"], match["to"] or match["day"]))
         return Period(*(month.first.replace(day=day) for day in days))
     if match["week"] or match["last_week"]:
-        return periods.week_of(month, _number(match["week"]) - 1 if match["week"] else -1)
+        return periods.week_of(month, number(match["week"]) - 1 if match["week"] else -1)
     return periods.third(month, _THIRDS[match["third"]]) if match["third"] else month
 
 
 def _recurring(match: re.Match[str], today: date, in_year: Callable[[int], Period]) -> DateMention:
     if match["year"]:
-        return _mention(match, in_year(_number(match["year"])), False)
+        return _mention(match, in_year(number(match["year"])), False)
     if match["year_step"]:
         return _mention(match, in_year(today.year + _YEAR_STEPS[match["year_step"]]), True)
     return _mention(match, periods.nearest(in_year, today, _is_future(match)), False, yearless=True)
 
 
 def _month(match: re.Match[str], today: date) -> DateMention | None:
-    month = _number(match["month"])
+    month = number(match["month"])
     if not 1 <= month <= 12 or match.string.endswith(("农历", "阴历", "每年"), 0, match.start()):
         return None
     return _recurring(match, today, lambda year: _in_month(match, periods.months(year, month)))
@@ -111,7 +111,7 @@ def _part_of_year(match: re.Match[str], today: date) -> DateMention | None:
         if match["half"]:
             return periods.months(year, 1 if match["half"] == "上" else 7, 6)
         if match["quarter"]:
-            return periods.months(year, _number(match["quarter"]) * 3 - 2, 3)
+            return periods.months(year, number(match["quarter"]) * 3 - 2, 3)
         if match["season"]:
             return periods.months(year, _SEASONS[match["season"]], 3)
         if match["holiday"]:
@@ -133,7 +133,7 @@ def _named_day(match: re.Match[str], today: date) -> DateMention:
 def _week(match: re.Match[str], today: date) -> DateMention | None:
     step = _step(match["step"] or "")
     if match["weekday"]:
-        weekday = 6 if match["weekday"] in "日天" else _number(match["weekday"]) - 1
+        weekday = 6 if match["weekday"] in "日天" else number(match["weekday"]) - 1
         if match["step"]:
             return _mention(match, periods.day(today, 7 * step + weekday - today.weekday()), True)
         if match.string.endswith(("每", "每个", "每逢", "一", "两"), 0, match.start()):
@@ -214,5 +214,5 @@ CHINESE = Grammar(
         ],
     },
     range_link=Lazy(r" ?[到至~～—-] ?"),
-    render=render,
+    render=_render,
 )

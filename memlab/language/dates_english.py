@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import date
 
 from memlab.language import periods
+from memlab.language.date_rules import DateMention, Grammar
 from memlab.language.date_words import (
     MONTH,
     MONTHS,
@@ -22,7 +23,7 @@ from memlab.language.date_words import (
 )
 from memlab.language.dates_relative import RELATIVE_RULES
 from memlab.language.patterns import Lazy
-from memlab.language.periods import DateMention, Grammar, Period
+from memlab.language.periods import Period
 
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
@@ -98,15 +99,22 @@ def _month(match: re.Match[str], today: date) -> DateMention | None:
     )
 
 
+def _is_in_range(match: re.Match[str]) -> bool:
+    """Whether it is either end of "from May to June" or "between 2019 and 2021"."""
+    text, (start, end) = match.string, match.span()
+    opens = follows(_OPENS_RANGE, match) and _CLOSES_RANGE.re.match(text, end)
+    return bool(opens or _RANGE_SO_FAR.re.search(text, max(start - 40, 0), start))
+
+
 def _is_bare_month(match: re.Match[str]) -> bool:
     """April, May, June and Jan are also people, so they need a preposition that people rarely take."""
     text, start = match.string, match.start()
     if text.startswith(("'s", "-"), match.end()):
         return False
-    if follows(_OPENS_RANGE, match) and _CLOSES_RANGE.re.match(text, match.end()):
+    if _is_in_range(match):
         return True
     if text.endswith((" and ", " to ", " through "), 0, start):
-        return bool(_RANGE_SO_FAR.re.search(text, max(start - 40, 0), start))
+        return False
     if match["month"] in ("april", "may", "june", "jan", "mar", "dec"):
         return follows(_LEADS_IN_YEAR, match)
     return follows(_LEADS_IN, match) or (
@@ -131,11 +139,9 @@ def _year(match: re.Match[str], today: date) -> DateMention | None:
     year = int(match["year"])
     if match["quarter"]:
         return mention(match, periods.months(year, int(match["quarter"]) * 3 - 2, 3), False)
-    text, start = match.string, match.start()
-    ranged = (follows(_OPENS_RANGE, match) and _CLOSES_RANGE.re.match(text, match.end())) or (
-        _RANGE_SO_FAR.re.search(text, max(start - 40, 0), start)
-    )
-    if year == 2048 or not (start < match.start("year") or ranged or follows(_LEADS_IN_YEAR, match)):
+    has_part = match.start() < match.start("year")
+    # 2048 is far more often a size than a year.
+    if year == 2048 or not (has_part or _is_in_range(match) or follows(_LEADS_IN_YEAR, match)):
         return None
     return mention(match, part_of(match, periods.months(year, 1, 12)), False)
 
@@ -148,7 +154,7 @@ def _year_first(match: re.Match[str], today: date) -> DateMention:
 
 def _year_last(match: re.Match[str], today: date) -> DateMention | None:
     month, day = sorted((int(match["one"]), int(match["two"])))
-    if month != day <= 12:
+    if month != day and day <= 12:  # 01/02 is January in one country and February in another.
         return None
     return mention(match, periods.day(date(int(match["year"]), month, day)), False)
 

@@ -4,6 +4,7 @@ import re
 from datetime import date, timedelta
 
 from memlab.language import periods
+from memlab.language.date_rules import DateMention, Rules
 from memlab.language.date_words import (
     COUNT,
     MONTH,
@@ -21,14 +22,10 @@ from memlab.language.date_words import (
     render,
 )
 from memlab.language.patterns import Lazy
-from memlab.language.periods import DateMention, Period, Rules
+from memlab.language.periods import Period
 
 _WEEKDAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
-
-
 _HABIT = Lazy(r"\b(?:every|each|other|a|any|one|that|black|good|happy|the|first|last|and|or) $")
-
-
 _OFFSET = Lazy(
     rf"\b(?:the (?:(?P<weekday>{WEEKDAY})|(?P<one>{UNIT}))|(?P<count>{COUNT}) (?P<unit>{UNIT})s?)"
     r" (?:(?P<back>before|prior to)|after|following|(?P<of>of)) $"
@@ -58,9 +55,9 @@ def _named_day(match: re.Match[str], today: date) -> DateMention:
     if words == "the other day":
         return mention(match, periods.away(today, "day", -1, -7), True, f"a few days before {_day(today)}")
     offset = 1 if "tomorrow" in words else -1 if "yesterday" in words or "last" in words else 0
-    return mention(
-        match, periods.day(today, offset * (2 if " before " in words or " after " in words else 1)), True
-    )
+    if " before " in words or " after " in words:
+        offset *= 2
+    return mention(match, periods.day(today, offset), True)
 
 
 def _day(when: date) -> str:
@@ -78,7 +75,8 @@ def _stepped(match: re.Match[str], today: date) -> DateMention | None:
         step = -1
     period = periods.shifted(today, unit, step)
     part = part_of(match, period)
-    label = f"the {unit} {('of', 'after', 'before')[step]} {_day(today)}"
+    side = {-1: "before", 0: "of", 1: "after"}[step]
+    label = f"the {unit} {side} {_day(today)}"
     return mention(match, part, True, label if unit.startswith("week") and part == period else "")
 
 

@@ -1,51 +1,16 @@
 """Calendar arithmetic behind date mentions. Weeks start on Monday; seasons are the northern ones."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from memlab.language.patterns import Lazy
-
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
-
-
-@dataclass(frozen=True, slots=True)
-class DateMention:
-    """`text[start:end]` names the days from `first` to `last`, both included."""
-
-    start: int
-    end: int
-    first: date
-    last: date
-    relative: bool  # It means nothing without the day on which it was said.
-    label: str
-    yearless: bool = False  # The year is a guess: "in June", "3月5日".
-
-
-Rules = dict[str, list[tuple[Lazy, Callable[[re.Match[str], date], DateMention | None]]]]
 
 
 class Period(NamedTuple):
     first: date
     last: date
-
-
-@dataclass(frozen=True, slots=True)
-class Grammar:
-    """One language's time expressions.
-
-    `cue` finds a word that every expression holds, and the name of its group picks the rules to try, in
-    order. `reach` is how many characters an expression can run before and after the start of its cue.
-    """
-
-    cue: Lazy
-    reach: tuple[int, int]
-    rules: Rules
-    range_link: Lazy
-    render: Callable[[Period], str]
 
 
 def day(when: date, offset: int = 0) -> Period:
@@ -85,6 +50,11 @@ def away(today: date, unit: str, near: int, far: int) -> Period:
     if unit == "week":
         return Period(today + timedelta(7 * low - 3), today + timedelta(7 * high + 3))
     return Period(shifted(today, unit, low).first, shifted(today, unit, high).last)
+
+
+def half(unit: str) -> tuple[str, int, int]:
+    """Half a unit, as (smaller unit, least, most)."""
+    return {"year": ("month", 6, 6), "month": ("week", 2, 2), "day": ("day", 0, 1)}.get(unit, ("day", 0, 3))
 
 
 def within(today: date, unit: str, offset: int) -> Period:
