@@ -9,7 +9,7 @@ from memory_fakes import WORDS, facts, on_disk
 
 from memlab import Memory, load_reader
 from memlab.errors import ReaderError
-from memlab.language.statements import own_assertions, speaks_for_self
+from memlab.language.voice import own_assertions, speaks_for_self
 from memlab.models.readers import Reply
 
 BEES = "My beehives are on the roof of the library."

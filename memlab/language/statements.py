@@ -15,34 +15,9 @@ from memlab.language.statement_values import gist
 from memlab.language.statements_chinese import CHINESE
 from memlab.language.statements_english import ENGLISH
 from memlab.language.terms import count_chinese, terms
+from memlab.language.voice import ASKS, LONGEST_SENTENCE, is_asserted, without_quotations
 from memlab.records import FactKind, Statement
 
-# Longer than any sentence that people type about themselves; it bounds the work on pasted text.
-_LONGEST = 400
-
-_MARKUP = Lazy('[`"“「>#/]')
-_NOT_THEIR_WORDS = Lazy(
-    r"```(?s:.*?)(?:```|\Z)|`[^`\n]{1,400}`|(?m:^(?:>|#|//).*)"
-    r"|[\"“「](?=[^\"“”「」]{0,400}?(?:[,.;!?，。我]|\b(?:i|my|we)\b))[^\"“”「」]{1,400}[\"”」]"
-)
-# Everything after one of these is material to work on, or make-believe.
-_FRAME = Lazy(
-    r"\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|edit|correct this|wrote|writes|said|says|reads"
-    r"|texted|example|story|lyrics|draft|(?:this|the following) (?:e-?mail|message|text|letter"
-    r"|sentence))\b[^.!?\n:]{0,60}:|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译"
-    r"|润色|改写|写道|[他她]说|例句)[^。\n：:]{0,20}[：:]|^(?:假设|假装|想象|扮演)"
-)
-_UNREAL = Lazy(
-    r"\b(?:if(?! (?:that|it) (?:helps|matters))|unless|imagine|suppose|pretend|wish|hypothetically|maybe"
-    r"|perhaps|someday|one day|dream[te]?d?|(?<!i )(?:said|says?|told|mentioned|thinks?|claims?)"
-    r"|according to|for example|kidding|jk)\b|如果|假如|要是|假设|万一|的话|梦见|梦到|希望|也许|可能|开玩笑"
-    r"|比如|[你他她妈爸友事]们?(?:刚才|之前|上次)?(?:说|提到|以为)|听说|据说"
-)
-_ASKS = Lazy(r"(?:[?？]|[吗么][。!！]?)[\"')\s!！]{0,5}$|是不是|有没有|要不要")
-_TAKEN_BACK = Lazy(
-    r"[,， ]{1,2}(?:(?:right|correct|no|yes|\w+n't (?:i|it|we)|对吧|对吗|是吗|是吧|对不对)[?？]"
-    r"|(?:just )?kidding|jk|开玩笑)"
-)
 _FOR_NOW = Lazy(
     r"\b(?:today|tonight|this (?:week|weekend|morning|time)|for (?:now|the (?:week|weekend|summer|day)))\b"
     r"|今天|今晚|这几天|这两天|这周|这次"
@@ -88,26 +63,16 @@ _TODO = Lazy(
     r"| must| gotta|'ve got to) (?!say|admit|know|ask you|agree))|待办|别忘了|记得要|截止|我们?还?(?:得|需要"
     r"|必须|要记得)(?![了到知])"
 )
-_FIRST_PERSON = Lazy(r"\b(?:i|we|me|my|our|mine)\b|我")
-_PEOPLE = (
-    r"mum|mom|mother|dad|father|parent|sister|brother|wife|husband|partner|\w*friend|son|daughter|kid|child"
-    r"|children|cousin|aunt|uncle|niece|nephew|grand\w+|boss|manager|colleague|coworker|neighbou?r|\w*mate"
-)
-_THIRD_PARTY = Lazy(
-    rf"\b(?:he|she|they|his|her|their|you|your|(?:my|our) (?:\w+ )?(?:{_PEOPLE})s?)\b"
-    r"|[他她你您]|我们?的?(?:[爸妈哥姐弟妹爷奶]|老[公婆板]|[儿孩妻]子|女儿|[男女]?朋友|同[事学]|室友|邻居)"
-)
-_IMAGINED = Lazy(r"\b(?:would|could|might)\b")
 
 
 def find_statements(text: str) -> list[Statement]:
     """The durable preferences, facts, decisions and corrections that the writer of `text` states."""
     # A title's full stop would end the sentence before the name.
-    folded = _own_words(fold(text)).replace(" dr. ", " dr  ").replace(" st. ", " st  ")
+    folded = without_quotations(fold(text)).replace(" dr. ", " dr  ").replace(" st. ", " st  ")
     found: dict[tuple[str, str], Statement] = {}
     previous = ""
     for start, end in sentences(folded):
-        end = min(end, start + _LONGEST)
+        end = min(end, start + LONGEST_SENTENCE)
         sentence = folded[start:end]
         for statement in _in_sentence(text[start:end], sentence, previous):
             # The last word on a matter stands, but "I left Leeds" adds nothing to "I live in York".
@@ -127,38 +92,14 @@ def is_todo(sentence: str) -> bool:
     """Whether the sentence names something that the writer still has to do."""
     folded = fold(sentence)
     todo = _TODO.re.search(folded)
-    return bool(todo and (todo["request"] or not _ASKS.re.search(folded)))
-
-
-def own_assertions(text: str) -> list[str]:
-    """The sentences of `text` that speak for its writer. A quotation or a code block may span several."""
-    folded = _own_words(fold(text))
-    written = (text[start:end] for start, end in sentences(folded) if "\0" not in folded[start:end])
-    return list(filter(speaks_for_self, written))
-
-
-def speaks_for_self(sentence: str) -> bool:
-    """Whether it is a first-person assertion: no question, hypothetical, third party or quotation."""
-    if len(sentence) > _LONGEST or _own_words(folded := fold(sentence)) != folded:
-        return False
-    writer, other = _FIRST_PERSON.re.search(folded), _THIRD_PARTY.re.search(folded)
-    is_subject = writer and not (other and other.start() <= writer.start())
-    return bool(is_subject and _is_asserted(folded, 0, len(folded)) and not _IMAGINED.re.search(folded))
-
-
-def _own_words(folded: str) -> str:
-    """Blanks code and quotations, keeping offsets, and cuts what is only shown or imagined."""
-    if _MARKUP.re.search(folded):
-        folded = _NOT_THEIR_WORDS.re.sub(lambda match: "\0" * len(match[0]), folded)
-    search = _FRAME.re.search if ":" in folded or "：" in folded else _FRAME.re.match
-    return folded[: frame.start()] if (frame := search(folded)) else folded
+    return bool(todo and (todo["request"] or not ASKS.re.search(folded)))
 
 
 def _in_sentence(written: str, sentence: str, previous: str) -> list[Statement]:
     found = list(_by_clause(written, sentence, previous))
     remembered = _NOTE.re.match(sentence)
     if not found:
-        is_note = remembered or (_PLAIN_CORRECTION.re.match(sentence) and not _ASKS.re.search(sentence))
+        is_note = remembered or (_PLAIN_CORRECTION.re.match(sentence) and not ASKS.re.search(sentence))
         if not is_note or len(terms(sentence)) < 3:
             return []
         kind: FactKind = "fact" if remembered else "correction"
@@ -202,7 +143,7 @@ def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int
         is_writer = bool(match or (opening["self"] and not _SOMEONE_ELSE.re.search(sentence, start, end)))
         if (
             match
-            and _is_asserted(sentence, start, end)
+            and is_asserted(sentence, start, end)
             and (found := _qualified(*match, sentence[:end], start))
         ):
             yield cut, start, found
@@ -223,14 +164,6 @@ def _match(
                     (m.format(**fields), v.format(**fields)) for fields in choices for m, v in rule.claims
                 ]
     return None
-
-
-def _is_asserted(sentence: str, start: int, end: int) -> bool:
-    return not (
-        _UNREAL.re.search(sentence, 0, end)
-        or _TAKEN_BACK.re.match(sentence, end)
-        or _ASKS.re.search(sentence, start, end)
-    )
 
 
 def _qualified(rule: Rule, claims: list[tuple[str, str]], sentence: str, start: int) -> list[Statement]:

@@ -10,8 +10,8 @@ from typing import get_args
 from memlab.errors import MemlabError
 from memlab.language.passages import passages
 from memlab.language.patterns import fold
-from memlab.language.statements import own_assertions
 from memlab.language.terms import terms
+from memlab.language.voice import own_assertions
 from memlab.models.readers import Reader, Schema
 from memlab.records import FactKind, Statement, Turn
 from memlab.storage.store import Store
