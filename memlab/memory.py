@@ -24,6 +24,7 @@ from memlab.retrieval.signals import SIGNALS, Signal
 from memlab.storage.store import Store
 from memlab.tiers import archive
 from memlab.tiers.editing import FactEditor
+from memlab.tiers.erasure import Eraser
 from memlab.tiers.extraction import Extraction
 from memlab.tiers.intake import (
     TimeLike,
@@ -73,11 +74,12 @@ class Memory:
         self._store = Store(self.path)
         self._scopes = OpenScopes(self._store)
         self._writer = Writer(self._store, self._scopes, self._embedder, self.config, extractor is not None)
+        self._eraser = Eraser(self._store, self._scopes, self.config)
         try:
-            if reembed and self._writer.is_other_embedder(by_output=True):
+            if reembed and self._writer.origin.is_other_embedder(by_output=True):
                 self._writer.reembed()
-            self._writer.check_embedder(by_output=False)
-            self._writer.finish_erasure()
+            self._writer.origin.check_embedder(by_output=False)
+            self._eraser.scrub_or_warn()
         except BaseException:
             self._store.close()
             raise
@@ -133,9 +135,7 @@ class Memory:
 
     def end_session(self, session: str | None = "default", scope: str = "default") -> None:
         """Summarise what is left of a session, or of every session with None."""
-        self._writer.end_session(
-            None if session is None else clean_name(session, "session"), clean_name(scope, "scope")
-        )
+        self._writer.end_session(_clean_session(session), clean_name(scope, "scope"))
 
     def wait_for_extraction(self, timeout: float | None = None) -> bool:
         """Wait until the extractor has tried every turn; False if the time ran out."""
@@ -143,12 +143,13 @@ class Memory:
 
     def search(self, query: str, k: int = 10, now: TimeLike = None, scope: str = "default") -> list[Hit]:
         """The `k` turns that best answer `query`."""
-        with self._ranked(query, k := clean_count(k, "k"), now, scope) as (_, ranking):
+        k = clean_count(k, "k")
+        with self._ranked(_clean_query(query), k, now, scope) as (_, ranking):
             return ranking.hits(k) if ranking else []
 
     def signals(self, query: str, now: TimeLike = None, scope: str = "default") -> SignalTable:
         """Every signal of every candidate, to try other weights without searching again."""
-        with self._ranked(query, 1, now, scope) as (_, ranking):
+        with self._ranked(_clean_query(query), 1, now, scope) as (_, ranking):
             return ranking.table() if ranking else SignalTable.empty([*self._signals], self.config)
 
     def recall(
@@ -161,8 +162,7 @@ class Memory:
     ) -> Context:
         """A context for `query` within `budget` tokens, with the end of the live `session`, if named."""
         budget = self.config.budget if budget is None else clean_count(budget, "budget")
-        session = None if session is None else clean_name(session, "session")
-        query = clean_text(query, "query", limits.QUERY_CHARACTERS)
+        query, session = _clean_query(query), _clean_session(session)
         with self._ranked(query, self.config.max_turns, now, scope) as (current, ranking):
             working = working_turns(current.episodic, session, self.config)
             context = pack(query, ranking, working, budget, self._count_tokens, self.config)
@@ -175,13 +175,12 @@ class Memory:
         self, text: str, at_least: int, now: TimeLike, scope: str
     ) -> Iterator[tuple[Scope, Ranking | None]]:
         """A ranking, under the lock of its scope. The question is embedded outside that."""
-        text, scope = clean_text(text, "query", limits.QUERY_CHARACTERS), clean_name(scope, "scope")
-        config = self.config
+        scope, config = clean_name(scope, "scope"), self.config
         with self._scopes.open(scope, config) as current:
             query = parse_query(text, clean_time(now, "now"), current.episodic, config)
             searchable = current.episodic.turns and text.strip()
         if searchable and not current.embedder_checked:
-            self._writer.check_embedder(by_output=True)
+            self._writer.origin.check_embedder(by_output=True)
             current.embedder_checked = True
         embedding = self._embedder.embed_query(query.topic) if searchable else None
         with self._scopes.lock(scope):
@@ -198,16 +197,23 @@ class Memory:
         session: str | None = None,
         everything: bool = False,
         scope: str = "default",
+        *,
+        scrub: bool = True,
     ) -> int:
-        """Erase turns, a session or a scope, with all that came from them. Returns how many turns went."""
+        """Erase turns, a session or a scope, with all that came from them. Returns how many turns went.
+
+        The whole file is then rewritten, to clear its bytes. `scrub=False` leaves that to a later `forget`,
+        or to `close`, so that many erasures share one rewrite.
+        """
         choices = (ids is not None) + (session is not None) + (everything is True)
         if choices != 1 or not isinstance(everything, bool):
             raise InputError("forget takes exactly one of ids, session and everything=True")
-        chosen = clean_ids(() if ids is None else ids)
-        session = None if session is None else clean_name(session, "session")
-        return self._writer.erase(
-            clean_name(scope, "scope"), lambda t: everything or t.id in chosen or t.session == session
+        count = self._eraser.erase(
+            clean_name(scope, "scope"), None if ids is None else clean_ids(ids), _clean_session(session)
         )
+        if scrub:
+            self._eraser.scrub()
+        return count
 
     def remember(
         self,
@@ -285,6 +291,8 @@ class Memory:
     def close(self) -> None:
         if self._extraction:
             self._extraction.stop()
+        if self._eraser.owes_scrub:
+            self._eraser.scrub_or_warn()
         self._store.close()
 
     def __len__(self) -> int:
@@ -309,3 +317,11 @@ class Memory:
             return memory_html(self.path, len(self), self.scopes(), self.stats, self.config.changes())
         except MemlabError:
             return None  # Jupyter then shows the plain repr, as suits a closed memory.
+
+
+def _clean_query(query: str) -> str:
+    return clean_text(query, "query", limits.QUERY_CHARACTERS)
+
+
+def _clean_session(session: str | None) -> str | None:
+    return None if session is None else clean_name(session, "session")

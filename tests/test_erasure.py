@@ -85,6 +85,43 @@ def test_forgetting_a_replacement_brings_the_old_fact_back(memory):
     assert facts(memory) == ["I live in Tartu."]
 
 
+@pytest.mark.parametrize("said", ["The key is with Zyxwald.", "I am allergic to zyxwald."])
+def test_a_correction_keeps_no_words_of_a_forgotten_fact(memory, tmp_path, said):
+    second = memory.correct(memory.remember(said), "Ask Quoxbridge instead.")
+    memory.correct(second, "That is settled now.")
+    first, second, _ = memory.frame("turns")["id"]
+
+    memory.forget(ids=[first])
+    assert traces(tmp_path) == [b"quoxbridg"]
+    assert facts(memory, "superseded") == ["Ask Quoxbridge instead."]
+    memory.forget(ids=[second])
+    assert not traces(tmp_path) and facts(memory) == ["That is settled now."]
+
+
+def test_a_correction_keeps_a_matter_that_is_still_stated_or_quotes_nothing(memory):
+    memory.add("I am allergic to peanuts.", id="first", at="2024-01-01")
+    memory.add("I am allergic to peanuts.", at="2024-01-02")
+    memory.add("I live in Tartu.", id="home", at="2024-01-03")
+    for fact in memory.frame("facts")["id"]:
+        memory.correct(fact, "That was a mistake.", at="2024-02-01")
+    matters = set(memory.frame("facts")["matter"])
+    memory.forget(ids=["first", "home"])
+    assert set(memory.frame("facts")["matter"]) == matters
+
+
+@pytest.mark.parametrize("finish", [Memory.close, lambda memory: memory.forget(ids=[])])
+def test_many_erasures_can_share_one_rewrite(memory, tmp_path, monkeypatch, finish):
+    rewrites, vacuum = [], Store._vacuum
+    monkeypatch.setattr(Store, "_vacuum", lambda store: rewrites.append(vacuum(store)))
+    memory._store._connection.execute("PRAGMA secure_delete = OFF")
+    memory.add_many([{"text": PRIVATE, "id": "x"}, *parcels(3)])
+    for id in ("x", "p0", "p1"):
+        assert memory.forget(ids=[id], scrub=False) == 1
+    assert ids(memory.search("Zyxwald")) == ["p2"] and not rewrites
+    finish(memory)
+    assert len(rewrites) == 1 and not traces(tmp_path)
+
+
 def test_an_id_can_be_used_again_after_it_is_forgotten(memory):
     memory.add("First words.", id="x")
     memory.search("words")

@@ -221,6 +221,9 @@ def test_date_spellings(written):
         ("a.json.gz", "[]", "damaged"),
         ("a.json", '[{"messages": []},\n{"messages": [', "line 2 is not valid JSON"),
         ("a.json", '[{"messages": []}, {"title": "x"}]', "item 2 is not a conversation"),
+        ("a.json", '{"chats": [{"messages": []}]', "not valid JSON"),
+        ("a.json", '{"chats": [{"messages": []}], 7: 1}', "not valid JSON"),
+        ("a.json", '{"chats": [{"messages": []}]}\n{"chats": []}', "line 2 has text after"),
         ("a.json", '{"colour": "red"}', "not a message or a conversation"),
         ("a.json", '{"mapping": {"a": {"parent": "a"}}, "current_node": "a"}', "its own ancestor"),
         pytest.param("a.json", "[" * 200 + "]" * 200, "nested more than", id="deep"),
@@ -245,6 +248,12 @@ def test_limits_count_unpacked_bytes_and_skip_huge_turns(save, tmp_path, monkeyp
             read(tmp_path / name)
 
 
+def test_chats_on_lines_of_their_own_are_all_read_whatever_the_suffix(save):
+    chats = [{"messages": []}, {"messages": [{"text": "a"}]}, {"messages": [{"text": "b"}]}]
+    assert texts(save("a.json", "\n".join(map(json.dumps, chats)))) == ["a", "b"]
+    assert texts(save("a.jsonl", "\n".join(json.dumps({"chats": [chat]}) for chat in chats))) == ["a", "b"]
+
+
 def test_half_an_emoji_stays_text(save):
     assert texts(save("a.json", r'[{"text": "\ud83d\u0041"}, {"text": "\udc00\u0000"}]')) == [
         "\ud83dA",
@@ -252,8 +261,9 @@ def test_half_an_emoji_stays_text(save):
     ]
 
 
-def test_memory_does_not_grow_with_an_export(save):
-    path = save("conversations.json", [CHATGPT | {"title": "x" * 20_000}] * 500)
+@pytest.mark.parametrize("wrap", [list, lambda chats: {"user": {"id": 1}, "chats": chats, "version": 2}])
+def test_memory_does_not_grow_with_an_export(save, wrap):
+    path = save("conversations.json", wrap([CHATGPT | {"title": "x" * 20_000}] * 500))
     tracemalloc.start()
     count = sum(1 for _ in read_chats(path, Findings(), TimeReader()))
     _, peak = tracemalloc.get_traced_memory()
@@ -277,6 +287,8 @@ def test_streamed_json_equals_json_loads_wherever_blocks_end(tmp_path, monkeypat
     path = tmp_path / "a.json"
     path.write_text(json.dumps(values, indent=indent))
     assert [value for _, value in json_values.read_json(path)] == values
+    path.write_text(json.dumps({"other": values, "wanted": values, "last": 1}, indent=indent))
+    assert [value for _, value in json_values.read_wrapped(path, "wanted".__eq__)] == values
 
 
 @given(value=JSON, table=st.text('ab,;"\n\r\t\0 1/:'))

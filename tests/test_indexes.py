@@ -180,7 +180,7 @@ def test_snapshot_is_used_only_if_whole_and_of_the_same_vectors(tmp_path, damage
     path, vectors, config = tmp_path / "index", unit_vectors(700), config_for("ivf")
     saved = VectorIndex(path)
     saved.sync(vectors, config)
-    saved.save(vectors)
+    saved.save()
     if damage == "cut":
         path.write_bytes(path.read_bytes()[:-100])
     vectors = unit_vectors(700, seed=2) if damage == "other vectors" else vectors

@@ -86,8 +86,18 @@ class Database:
             try:
                 yield
             except (sqlite3.Error, OSError) as error:
-                cause = getattr(error, "strerror", None) or error
-                raise StorageError(f"{self.path or 'memory'}: {cause}") from error
+                raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> StorageError:
+        return StorageError(f"{self.path or 'memory'}: {getattr(error, 'strerror', None) or error}")
+
+    def _rows(self, query: str, *parameters: Any) -> list[Any]:
+        """One statement is a transaction by itself. Every search runs one, so it spares `_guard` too."""
+        with self.lock:
+            try:
+                return self._connection.execute(query, parameters).fetchall()
+            except sqlite3.Error as error:
+                raise self._failure(error) from error
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

@@ -5,15 +5,17 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta, timezone
-from itertools import groupby
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memlab.records import Claim, Episode, Statement, Turn
 from memlab.storage.database import Database
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LOAD_BATCH = 1024
 _TURN = "turns.id, turns.text, role, speaker, turns.session, at, utc_offset"
 
 
@@ -38,7 +40,17 @@ class Entry:
     turn: Turn
     passages: Sequence[Passage]
     entities: Sequence[str]
-    claims: Sequence[Claim] = field(default=())
+    claims: Sequence[Claim]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Stored turns by column, which loads much faster than an `Entry` for each."""
+
+    turns: list[Turn]
+    entities: list[list[str]]  # For each turn.
+    passage_counts: list[int]  # For each turn.
+    passages: dict[str, tuple[Any, ...]]  # Each field of `Passage`, for all the passages.
 
 
 class Stamp(NamedTuple):
@@ -47,11 +59,16 @@ class Stamp(NamedTuple):
 
 
 def _micros(time: datetime) -> int:
-    return (time - _EPOCH) // timedelta(microseconds=1)
+    return (time - _EPOCH) // _MICROSECOND
+
+
+@lru_cache(maxsize=256)
+def _epoch_in_zone(utc_offset: int) -> datetime:
+    return _EPOCH.astimezone(timezone(timedelta(seconds=utc_offset)))
 
 
 def _time(micros: int, utc_offset: int = 0) -> datetime:
-    return (_EPOCH + timedelta(microseconds=micros)).astimezone(timezone(timedelta(seconds=utc_offset)))
+    return _epoch_in_zone(utc_offset) + _MICROSECOND * micros
 
 
 def _turn(row: Sequence[Any]) -> Turn:
@@ -65,10 +82,6 @@ class ScopeReader:
         self._run = connection.execute
         self.scope = scope
 
-    def stamp(self) -> Stamp:
-        row = self._run("SELECT epoch, version FROM scopes WHERE scope = ?", [self.scope]).fetchone()
-        return Stamp(*row) if row else Stamp(0, 0)
-
     def turn(self, id: str) -> Turn | None:
         row = self._run(f"SELECT {_TURN} FROM turns WHERE scope = ? AND id = ?", [self.scope, id]).fetchone()
         return _turn(row) if row else None
@@ -77,10 +90,13 @@ class ScopeReader:
         rows = self._run(f"SELECT {_TURN} FROM turns WHERE scope = ? ORDER BY version, seq", [self.scope])
         return list(map(_turn, rows))
 
+    def turns_in(self, session: str) -> list[Turn]:
+        rows = self._run(f"SELECT {_TURN} FROM turns WHERE scope = ? AND session = ?", [self.scope, session])
+        return list(map(_turn, rows))
+
     def sessions(self) -> list[str]:
-        return [
-            row[0] for row in self._run("SELECT DISTINCT session FROM turns WHERE scope = ?", [self.scope])
-        ]
+        rows = self._run("SELECT DISTINCT session FROM turns WHERE scope = ?", [self.scope])
+        return [session for (session,) in rows]
 
     def unconsolidated(self, session: str) -> list[Turn]:
         rows = self._run(
@@ -91,16 +107,26 @@ class ScopeReader:
         )
         return list(map(_turn, rows))
 
-    def entries(self, since: int = 0) -> Iterator[Entry]:
+    def batches(self, since: int = 0) -> Iterator[Batch]:
         # Two queries, since one join would repeat a long turn's text for each of its passages.
         newer, values = "WHERE scope = ? AND version > ? ORDER BY version, seq", [self.scope, since]
-        turns = self._run(f"SELECT {_TURN}, entities FROM turns {newer}", values)
-        passages = self._run(
-            f"SELECT seq, {', '.join(Passage._fields)} FROM turns JOIN passages ON turn = seq {newer}, start",
+        turns = self._run(
+            f"SELECT {_TURN}, entities, (SELECT count(*) FROM passages WHERE turn = seq) FROM turns {newer}",
             values,
         )
-        for row, (_, parts) in zip(turns, groupby(passages, key=lambda part: part[0]), strict=True):
-            yield Entry(_turn(row), [Passage(*part[1:]) for part in parts], json.loads(row[7]))
+        passages = self._run(
+            f"SELECT {', '.join(Passage._fields)} FROM turns JOIN passages ON turn = seq {newer}, start",
+            values,
+        )
+        while rows := turns.fetchmany(_LOAD_BATCH):
+            *_, entities, counts = zip(*rows, strict=True)
+            columns = zip(*passages.fetchmany(sum(counts)), strict=True)
+            yield Batch(
+                turns=list(map(_turn, rows)),
+                entities=json.loads(f"[{','.join(entities)}]"),
+                passage_counts=list(counts),
+                passages=dict(zip(Passage._fields, columns, strict=True)),
+            )
 
     def claims(self, since: int = 0) -> Iterator[tuple[str, Claim]]:
         rows = self._run(
@@ -117,6 +143,12 @@ class ScopeReader:
 
     def episodes(self, since: int = 0) -> list[Episode]:
         rows = self._run("SELECT content FROM episodes WHERE scope = ? AND version > ?", [self.scope, since])
+        return [Episode(**json.loads(content)) for (content,) in rows]
+
+    def episodes_in(self, session: str) -> list[Episode]:
+        rows = self._run(
+            "SELECT content FROM episodes WHERE scope = ? AND session = ?", [self.scope, session]
+        )
         return [Episode(**json.loads(content)) for (content,) in rows]
 
     def uses(self, since: int = 0) -> list[tuple[str, int, datetime]]:
@@ -139,7 +171,7 @@ class ScopeWriter(ScopeReader):
             "INSERT INTO scopes VALUES (?, ?, 1) ON CONFLICT (scope) DO UPDATE SET version = version + 1",
             [scope, secrets.randbits(62)],
         )
-        self._version = self.stamp().version
+        (self._version,) = self._run("SELECT version FROM scopes WHERE scope = ?", [scope]).fetchone()
 
     def _write(self, statement: str, **values: Any) -> sqlite3.Cursor:
         return self._run(statement, {"scope": self.scope, "version": self._version, **values})
@@ -180,6 +212,14 @@ class ScopeWriter(ScopeReader):
             **asdict(claim.statement),
         )
 
+    def rename_matter(self, id: str, old: str, new: str) -> None:
+        self._write(
+            f"UPDATE OR REPLACE statements SET matter = :new WHERE turn = {self._SEQ} AND matter = :old",
+            id=id,
+            old=old,
+            new=new,
+        )
+
     def put_episode(self, episode: Episode) -> None:
         self._write(
             f"REPLACE INTO episodes VALUES (:scope, :version, :session, {self._SEQ}, :content)",
@@ -206,9 +246,8 @@ class ScopeWriter(ScopeReader):
         )
 
     def statement_texts(self, id: str) -> list[str]:
-        return [
-            text for (text,) in self._write(f"SELECT text FROM statements WHERE turn = {self._SEQ}", id=id)
-        ]
+        rows = self._write(f"SELECT text FROM statements WHERE turn = {self._SEQ}", id=id)
+        return [text for (text,) in rows]
 
     def finish_extraction(self, id: str) -> None:
         self._write(f"DELETE FROM awaiting_extraction WHERE turn = {self._SEQ}", id=id)
@@ -241,9 +280,9 @@ class Store(Database):
                 {"scope": scope},
             )
 
-    def _rows(self, query: str, *parameters: Any) -> list[Any]:
-        with self.reading() as connection:
-            return connection.execute(query, parameters).fetchall()
+    def stamp(self, scope: str) -> Stamp:
+        rows = self._rows("SELECT epoch, version FROM scopes WHERE scope = ?", scope)
+        return Stamp(*rows[0]) if rows else Stamp(0, 0)
 
     def scopes(self) -> list[str]:
         return [scope for (scope,) in self._rows("SELECT scope FROM scopes ORDER BY scope")]

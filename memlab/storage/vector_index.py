@@ -4,6 +4,8 @@ import json
 import math
 import warnings
 import zlib
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ _POINTS_PER_CENTROID = 39  # What FAISS asks for.
 _FEWEST_LISTS = 16
 _PQ_CENTROIDS = 256
 _MOST_WIDENING = 16
+_BLOCK = 1 << 20
 _KNOBS = {
     "ivf": ("nlist", "nprobe"),
     "hnsw": ("M", "ef_construction", "ef_search"),
@@ -65,11 +68,9 @@ class VectorIndex:
             message = f"the {kind} index ignores {', '.join(ignored)} (index = {config.index!r})"
             warnings.warn(message, IgnoredKnobWarning, stacklevel=2)
         self._reported = config
-        recipe = (
-            [kind, config.nlist, config.M, config.ef_construction, config.pq_size]
-            if kind != "flat"
-            else [kind]
-        )
+        recipe: list[Any] = [kind]
+        if kind != "flat":
+            recipe += [config.nlist, config.M, config.ef_construction, config.pq_size]
         if recipe != self._recipe:
             self._index = self._load(vectors, recipe)
         outgrown = kind not in ("flat", "hnsw") and len(vectors) >= config.retrain_growth * self._trained_on
@@ -103,19 +104,30 @@ class VectorIndex:
 
     @property
     def nbytes(self) -> int:
-        return len(faiss.serialize_index(self._index))
+        sizes: list[int] = []
+
+        def count(block: bytes) -> int:
+            sizes.append(len(block))
+            return len(block)
+
+        faiss.write_index(self._index, faiss.PyCallbackIOWriter(count))
+        return sum(sizes)
 
     @property
     def worth_saving(self) -> bool:
         """Whether a new snapshot would spare the next process more than a tenth of the build."""
         return bool(self._snapshot) and self.kind != "flat" and 10 * self.unsaved > self._index.ntotal
 
-    def save(self, vectors: np.ndarray) -> None:
+    def save(self) -> None:
         assert self._snapshot
         self.unsaved = 0
         payload = faiss.serialize_index(self._index)
-        size = self._index.ntotal
-        header = [self._recipe, self._trained_on, size, _checksum(payload, vectors[:size])]
+        header = [
+            self._recipe,
+            self._trained_on,
+            len(self._vectors),
+            _checksum(self._vectors, [payload.data]),
+        ]
         self._snapshot.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(self._snapshot) as scratch, scratch.open("wb") as file:
             scratch.chmod(0o600)
@@ -129,17 +141,22 @@ class VectorIndex:
         try:
             with self._snapshot.open("rb") as file:
                 saved_recipe, trained_on, size, checksum = json.loads(file.readline())
-                payload = np.frombuffer(file.read(), np.uint8)
-            if saved_recipe != recipe or checksum != _checksum(payload, vectors[:size]):
-                return None
-            self._trained_on = int(trained_on)
+                start = file.tell()
+                blocks = iter(partial(file.read, _BLOCK), b"")
+                if saved_recipe != recipe or checksum != _checksum(vectors[:size], blocks):
+                    return None
+                self._trained_on = int(trained_on)
+                file.seek(start)
+                return faiss.read_index(faiss.PyCallbackIOReader(file.read))
         except (OSError, ValueError, TypeError):
             return None
-        return faiss.deserialize_index(payload)
 
 
-def _checksum(payload: np.ndarray, vectors: np.ndarray) -> int:
-    return zlib.crc32(payload.data, zlib.crc32(vectors.data))
+def _checksum(vectors: np.ndarray, blocks: Iterable[bytes | memoryview]) -> int:
+    checksum = zlib.crc32(vectors.data)
+    for block in blocks:
+        checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 def _train(kind: str, vectors: np.ndarray, config: Config) -> Any:

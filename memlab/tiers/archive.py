@@ -35,22 +35,21 @@ def dump(store: Store, scope: str) -> Iterator[Record]:
         own = sorted(
             claims.get(turn.id, []), key=lambda claim: (claim["statement"]["matter"], claim["holds_from"])
         )
-        fields = asdict(turn, dict_factory=_json_ready)
+        fields = _json_ready((name, getattr(turn, name)) for name in Turn.__slots__)  # asdict is far slower.
         yield {"type": "turn", "scope": scope, **fields, "claims": own, "uses": uses.get(turn.id)}
     order = {turn.id: number for number, turn in enumerate(turns)}
     for episode in sorted(episodes, key=lambda episode: order[episode.turn_ids[0]]):
         yield {"type": "episode", "scope": scope, **asdict(episode)}
 
 
-def _json_ready(fields: list[tuple[str, Any]]) -> Record:
+def _json_ready(fields: Iterable[tuple[str, Any]]) -> Record:
     return {name: value.isoformat() if isinstance(value, datetime) else value for name, value in fields}
 
 
 def restore(store: Store, writer: Writer, records: Iterable[Mapping[str, Any]], config: Config) -> None:
     try:
-        for (kind, scope), group in groupby(
-            records, key=lambda r: (r["type"], clean_name(r["scope"], "scope"))
-        ):
+        runs = groupby(records, key=lambda record: (record["type"], clean_name(record["scope"], "scope")))
+        for (kind, scope), group in runs:
             while batch := list(islice(group, _BATCH)):
                 if kind == "turn":
                     _restore_turns(store, writer, scope, batch, config.mask_secrets)

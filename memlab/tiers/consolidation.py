@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 from memlab.config import Config
@@ -40,16 +40,6 @@ def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: boo
             run, tokens = [], 0
 
 
-def rewrite_without(writer: ScopeWriter, erased: Collection[str], config: Config) -> None:
-    """Summarise again, from its remaining turns, each episode that holds a turn about to be erased."""
-    for episode in writer.episodes():
-        kept = [id for id in episode.turn_ids if id not in erased]
-        if len(kept) < len(episode.turn_ids):
-            writer.delete_episode(episode)
-            if turns := [turn for id in kept if (turn := writer.turn(id))]:
-                writer.put_episode(summarise(turns, config))
-
-
 def _is_trigger(turn: Turn, config: Config) -> bool:
     return ("remember" in config.consolidate_on and asks_to_remember(own_words(turn))) or (
         "decision" in config.consolidate_on and bool(_decisions(turn))
@@ -61,6 +51,7 @@ def _decisions(turn: Turn) -> list[str]:
 
 
 def summarise(turns: Sequence[Turn], config: Config) -> Episode:
+    """Quote the sentences that share most with the rest, the user's own statements first."""
     # A long turn states its point first, and reading only its opening keeps it from drowning out the rest.
     openings = [(turn, turn.text[: config.passage_characters]) for turn in turns]
     said = [(turn, text[start:stop]) for turn, text in openings for start, stop in sentences(text)]

@@ -2,9 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from datetime import datetime
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,29 +10,51 @@ import numpy as np
 from memlab.language.terms import is_chinese
 from memlab.records import Episode, Turn
 from memlab.storage.keyword_index import KeywordIndex
-from memlab.storage.store import Entry
+from memlab.storage.store import Batch
 
 NO_PASSAGE = -1
+_GROWTH = 3
 
 PASSAGE = np.dtype(
-    [(name, np.int64) for name in ("turn", "start", "stop", "session", "who", "day", "first_day", "last_day")]
-    + [("first_code", np.int64), ("code_count", np.int64), ("before", np.int64), ("after", np.int64)]
-    + [(name, np.float64) for name in ("at", "used_at", "uses", "asks", "personal", "length", "novelty")]
-    + [("is_user", np.float64), ("quoted", np.float64), ("parts", np.float64)]
+    [
+        ("turn", np.int64),  # The number of its turn.
+        ("start", np.int64),  # Its span of the turn's text.
+        ("stop", np.int64),
+        ("session", np.int64),  # Sessions and people are numbered as they first appear.
+        ("who", np.int64),
+        ("day", np.int64),  # The ordinal of the day on which it was said.
+        ("first_day", np.int64),  # Those of the first date that it names, or 0.
+        ("last_day", np.int64),
+        ("first_code", np.int64),  # Its rows of `Episodic.codes`.
+        ("code_count", np.int64),
+        ("before", np.int64),  # The nearest passage of each neighbouring turn, or NO_PASSAGE.
+        ("after", np.int64),
+        ("at", np.float64),  # In Unix seconds.
+        ("used_at", np.float64),  # When it was last said or recalled.
+        ("uses", np.float64),
+        ("asks", np.float64),  # The share of it that is questions.
+        ("personal", np.float64),  # How much it speaks of its speaker.
+        ("length", np.float64),  # In terms.
+        ("novelty", np.float64),  # The share of its terms that no earlier passage holds.
+        ("is_user", np.float64),
+        ("quoted", np.float64),  # Whether it opens a turn that a summary quotes.
+        ("parts", np.float64),  # How many passages its turn has.
+    ]
 )
 
 
 class Growing:
     """An array that takes rows at its end in amortised constant time."""
 
-    def __init__(self) -> None:
-        self._buffer: np.ndarray = np.empty(0)
+    def __init__(self, dtype: np.dtype | type) -> None:
+        self._buffer: np.ndarray = np.empty(0, dtype)
         self.rows = self._buffer
 
     def extend(self, rows: np.ndarray) -> None:
         size, needed = len(self.rows), len(self.rows) + len(rows)
         if needed > len(self._buffer):
-            self._buffer = np.empty((needed + needed // 2, *rows.shape[1:]), rows.dtype)
+            # Room that is never written takes no RAM, while each copy of a large array is slow.
+            self._buffer = np.empty((_GROWTH * needed, *rows.shape[1:]), self._buffer.dtype)
             if size:
                 self._buffer[:size] = self.rows
         self._buffer[size:needed] = rows
@@ -59,7 +79,7 @@ class Episodic:
         self.vector_sum: Any = 0.0
         self._session_numbers: dict[str, int] = {}
         self._first_passage = [0]
-        self._passages, self._vectors, self._codes = Growing(), Growing(), Growing()
+        self._passages, self._vectors, self._codes = Growing(PASSAGE), Growing(np.float32), Growing(np.uint8)
 
     @property
     def passages(self) -> np.ndarray:
@@ -73,6 +93,9 @@ class Episodic:
     def codes(self) -> np.ndarray:
         return self._codes.rows
 
+    def turn(self, id: str) -> Turn:
+        return self.turns[self.numbers[id]]
+
     def passages_of(self, turn: int) -> slice:
         return slice(self._first_passage[turn], self._first_passage[turn + 1])
 
@@ -80,54 +103,71 @@ class Episodic:
         row = self.passages[passage]
         return self.turns[row["turn"]].text[row["start"] : row["stop"]]
 
-    def add(self, entries: Sequence[Entry]) -> None:
-        parts = [passage for entry in entries for passage in entry.passages]
-        vectors = np.frombuffer(b"".join(p.vector for p in parts), np.float16).reshape(len(parts), -1)
-        width = (vectors.shape[1] + 7) // 8
-        first_turn, first_code, rows = len(self.turns), len(self.codes), []
-        for number, entry in enumerate(entries, first_turn):
-            turn = entry.turn
-            session = self._session_numbers.setdefault(turn.session, len(self._session_numbers))
-            who = self.people.setdefault(turn.who, len(self.people))
-            at, day = turn.time.timestamp(), turn.time.toordinal()
-            for p in entry.passages:
-                terms, code_count = p.terms.split(), len(p.codes) // width
-                rows.append(
-                    (
-                        *(number, p.start, p.stop, session, who, day, p.first_day, p.last_day),
-                        *(first_code, code_count, NO_PASSAGE, NO_PASSAGE),
-                        *(at, at, 0, p.asks, p.personal, len(terms), self.keywords.add(terms)),
-                        *(turn.role == "user", 0, len(entry.passages)),
-                    )
-                )
-                first_code += code_count
-            self.turns.append(turn)
-            self.numbers[turn.id] = number
-            self._first_passage.append(self._first_passage[-1] + len(entry.passages))
-            if turn.speaker:
-                self.turns_by[turn.speaker] += 1
-            self.entities.append(tuple(dict.fromkeys(entity.casefold() for entity in entry.entities)))
-            self.chinese_turns += is_chinese(turn.text)
-            for entity in self.entities[-1]:
-                self.mentions[entity].append(number)
-        self._passages.extend(np.array(rows, PASSAGE))
-        self._vectors.extend(vectors.astype(np.float32))
-        self._codes.extend(np.frombuffer(b"".join(p.codes for p in parts), np.uint8).reshape(-1, width))
-        self.vector_sum += self.vectors[-len(parts) :].sum(axis=0, dtype=np.float64)
+    def add(self, batch: Batch) -> None:
+        first_turn, stored = len(self.turns), batch.passages
+        for turn, entities, count in zip(batch.turns, batch.entities, batch.passage_counts, strict=True):
+            self._add_turn(turn, entities, count)
+        vectors = np.frombuffer(b"".join(stored["vector"]), np.float16).reshape(len(stored["vector"]), -1)
+        code_bytes = (vectors.shape[1] + 7) // 8
+        self._passages.extend(self._passage_rows(batch, code_bytes))
+        self._codes.extend(np.frombuffer(b"".join(stored["codes"]), np.uint8).reshape(-1, code_bytes))
+        self._vectors.extend(vectors)
+        self.vector_sum += self.vectors[-len(vectors) :].sum(axis=0, dtype=np.float64)
         self._link(range(first_turn, len(self.turns)))
+
+    def _add_turn(self, turn: Turn, entities: list[str], passage_count: int) -> None:
+        self.numbers[turn.id] = number = len(self.turns)
+        self.turns.append(turn)
+        self._first_passage.append(self._first_passage[-1] + passage_count)
+        if turn.speaker:
+            self.turns_by[turn.speaker] += 1
+        self.chinese_turns += is_chinese(turn.text)
+        self.entities.append(tuple(dict.fromkeys(map(str.casefold, entities))))
+        for entity in self.entities[-1]:
+            self.mentions[entity].append(number)
+
+    def _passage_rows(self, batch: Batch, code_bytes: int) -> np.ndarray:
+        turns, stored, sessions, people = batch.turns, batch.passages, self._session_numbers, self.people
+        by_turn: dict[str, list[Any]] = {
+            "turn": [self.numbers[turn.id] for turn in turns],
+            "session": [sessions.setdefault(turn.session, len(sessions)) for turn in turns],
+            "who": [people.setdefault(turn.who, len(people)) for turn in turns],
+            "day": [turn.time.toordinal() for turn in turns],
+            "at": [turn.time.timestamp() for turn in turns],
+            "is_user": [turn.role == "user" for turn in turns],
+            "parts": batch.passage_counts,
+        }
+        rows = np.zeros(len(stored["start"]), PASSAGE)
+        counts = np.array(batch.passage_counts)
+        for name, values in by_turn.items():
+            rows[name] = np.array(values).repeat(counts)
+        for name in ("start", "stop", "first_day", "last_day", "asks", "personal"):
+            rows[name] = stored[name]
+        terms = list(map(str.split, stored["terms"]))
+        rows["length"] = list(map(len, terms))
+        rows["novelty"] = list(map(self.keywords.add, terms))
+        rows["code_count"] = [len(codes) // code_bytes for codes in stored["codes"]]
+        rows["first_code"] = len(self.codes) + rows["code_count"].cumsum() - rows["code_count"]
+        rows["used_at"] = rows["at"]
+        rows["before"] = rows["after"] = NO_PASSAGE
+        return rows
 
     def _link(self, numbers: range) -> None:
         """Place turns in their sessions by time, and point each passage at the turns either side."""
-        before, after = self.passages["before"], self.passages["after"]
+        turns, following = self.turns, {}
         for number in numbers:
-            session = self.sessions.setdefault(self.turns[number].session, [])
-            place, time = len(session), self.turns[number].time
-            if session and time < self.turns[session[-1]].time:
-                place = bisect_right(session, time, key=lambda other: self.turns[other].time)
+            session = self.sessions.setdefault(turns[number].session, [])
+            place, time = len(session), turns[number].time
+            if session and time < turns[session[-1]].time:
+                place = bisect_right(session, time, key=lambda other: turns[other].time)
+                following[number] = session[place]
+            if place:
+                following[session[place - 1]] = number
             session.insert(place, number)
-            around = [self.passages_of(turn) for turn in session[max(0, place - 1) : place + 2]]
-            for earlier, later in pairwise(around):
-                after[earlier], before[later] = later.start, earlier.stop - 1
+        before, after, first = self.passages["before"], self.passages["after"], self._first_passage
+        for earlier, later in following.items():
+            after[first[earlier] : first[earlier + 1]] = first[later]
+            before[first[later] : first[later + 1]] = first[earlier + 1] - 1
 
     def add_episode(self, episode: Episode) -> None:
         self.episodes.append(episode)

@@ -1,7 +1,7 @@
 """The tiers as dataframes. Times are in UTC; `utc_offset` gives each turn's own zone."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import astuple, fields
+from dataclasses import fields
 from datetime import datetime
 from typing import Any
 
@@ -34,6 +34,12 @@ def _turn_row(turn: Turn) -> tuple[Any, ...]:
     return turn.id, turn.session, turn.role, turn.speaker, turn.text, turn.at, turn.time.utcoffset()
 
 
+def _cells(record: Episode | Fact) -> tuple[Any, ...]:
+    """Its fields, with lists of their own, so that editing a frame cannot change the memory."""
+    values = (getattr(record, field.name) for field in fields(record))
+    return tuple(list(value) if isinstance(value, list | tuple) else value for value in values)
+
+
 def _turns(scope: Scope, now: datetime, config: Config) -> Rows:
     return map(_turn_row, scope.episodic.turns)
 
@@ -45,13 +51,12 @@ def _working(scope: Scope, now: datetime, config: Config) -> Rows:
 
 def _episodes(scope: Scope, now: datetime, config: Config) -> Rows:
     for episode in scope.episodic.episodes:
-        times = [scope.episodic.turns[scope.episodic.numbers[id]].time for id in episode.turn_ids]
-        yield *astuple(episode), min(times), max(times)
+        times = [scope.episodic.turn(id).time for id in episode.turn_ids]
+        yield *_cells(episode), min(times), max(times)
 
 
 def _facts(scope: Scope, now: datetime, config: Config) -> Rows:
-    for fact in facts_at(scope, now, config):
-        yield tuple(list(value) if isinstance(value, tuple) else value for value in astuple(fact))
+    return map(_cells, facts_at(scope, now, config))
 
 
 def _entities(scope: Scope, now: datetime, config: Config) -> Rows:
@@ -59,7 +64,7 @@ def _entities(scope: Scope, now: datetime, config: Config) -> Rows:
     for name in episodic.mentions:
         entity = scope.semantic.entity(name, config)
         ids = list(entity.source_ids)
-        first, last = (episodic.turns[episodic.numbers[id]].time for id in (ids[0], ids[-1]))
+        first, last = episodic.turn(ids[0]).time, episodic.turn(ids[-1]).time
         yield name, len(ids), entity.sessions, entity.promoted, entity.confidence, first, last, ids
 
 
@@ -81,21 +86,21 @@ def frame(
     if name not in _FRAMES:
         raise InputError(f"unknown frame {name!r}; there are {', '.join(_FRAMES)}")
     rows_of, columns = _FRAMES[name]
-    sources = next(columns.index(column) for column in ("turn_ids", "source_ids", "id") if column in columns)
     rows, vectors = [], []
     for label in labels:
         with scopes.open(label, config) as scope:
             for row in rows_of(scope, now, config):
                 rows.append((row[0], label, *row[1:]))
                 if embeddings:
-                    vectors.append(_embedding(scope, row[sources] if sources else [row[0]]))
+                    vectors.append(_embedding(scope, dict(zip(columns, row, strict=True))))
     table = pd.DataFrame(rows, columns=[columns[0], "scope", *columns[1:]], dtype=object)
     table = table.astype({column: _TYPES[column] for column in table if column in _TYPES}).infer_objects()
     return table.assign(embedding=pd.Series(vectors, dtype=object)) if embeddings else table
 
 
-def _embedding(scope: Scope, ids: list[str]) -> np.ndarray:
-    """The unit mean of the turns' passages."""
+def _embedding(scope: Scope, row: dict[str, Any]) -> np.ndarray:
+    """The unit mean of the passages of the turns behind a row."""
+    ids = row.get("turn_ids") or row.get("source_ids") or [row["id"]]
     episodic = scope.episodic
     total = np.sum(
         [episodic.vectors[episodic.passages_of(episodic.numbers[id])].sum(axis=0) for id in ids], axis=0

@@ -38,20 +38,26 @@ def _is_idle(scope: Scope, memory: Fact | Entity, now: datetime, config: Config)
 
 def facts_at(scope: Scope, now: datetime, config: Config) -> list[Fact]:
     """Every fact, with those archived that have expired, gone unused, or do not fit a limit."""
-    episodic, facts = scope.episodic, scope.semantic.facts(config)
+    facts = scope.semantic.facts(config)
     held = (fact for fact in facts if fact.status == "active" and not has_expired(fact, now))
     kept = [fact for fact in held if not _is_idle(scope, fact, now, config)]
     if config.facts_per_session:
-        taken: Counter[str] = Counter()
-        surest, kept = sorted(kept, key=lambda fact: -fact.confidence), []
-        for fact in surest:
-            session = episodic.turns[episodic.numbers[fact.source_ids[-1]]].session
-            taken[session] += 1
-            kept += [fact] * (taken[session] <= config.facts_per_session)
+        kept = _surest_of_each_session(scope, kept, config.facts_per_session)
     if config.capacity:
         kept = sorted(kept, key=partial(_last_used, scope))[-config.capacity :]
     ids = {fact.id for fact in kept}
     return [replace(f, status="archived") if f.status == "active" and f.id not in ids else f for f in facts]
+
+
+def _surest_of_each_session(scope: Scope, facts: list[Fact], count: int) -> list[Fact]:
+    taken: Counter[str] = Counter()
+    kept = []
+    for fact in sorted(facts, key=lambda fact: -fact.confidence):
+        session = scope.episodic.turn(fact.source_ids[-1]).session
+        taken[session] += 1
+        if taken[session] <= count:
+            kept.append(fact)
+    return kept
 
 
 def reachable(scope: Scope, entities: list[str], now: datetime, config: Config) -> np.ndarray | None:

@@ -5,7 +5,6 @@ import shutil
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from threading import RLock
 
@@ -16,7 +15,6 @@ from memlab.storage.vector_index import VectorIndex
 from memlab.tiers.episodic import Episodic
 from memlab.tiers.semantic import Semantic
 
-_LOAD_BATCH = 4096
 _LOCKS = 64  # Shared among scopes by hash, so that their number does not grow with the scopes'.
 
 
@@ -32,8 +30,7 @@ class Scope:
 
     def catch_up(self, reader: ScopeReader, stamp: Stamp) -> None:
         since = self.stamp.version
-        entries = reader.entries(since)
-        while batch := list(islice(entries, _LOAD_BATCH)):
+        for batch in reader.batches(since):
             self.episodic.add(batch)
         for id, claim in reader.claims(since):
             self.semantic.add(id, claim)
@@ -67,20 +64,25 @@ class OpenScopes:
             yield self._current(name, config)
 
     def _current(self, name: str, config: Config) -> Scope:
-        with self._store.read(name) as reader:
-            stamp = reader.stamp()
-            self.lookups += 1
+        with self._store.lock:  # It guards the table of scopes too.
             # Out of the table while it changes, so that an interrupted catch-up leaves nothing half done.
             scope = self._scopes.pop(name, None)
+            if scope is None or scope.stamp != self._store.stamp(name):
+                scope = self._caught_up(name, scope)
+            self._scopes[name] = scope
+            while len(self._scopes) > config.open_scopes:
+                self._scopes.popitem(last=False)
+            self.lookups += 1
+            return scope
+
+    def _caught_up(self, name: str, scope: Scope | None) -> Scope:
+        with self._store.read(name) as reader:
+            stamp = self._store.stamp(name)
             if scope is None or scope.stamp.epoch != stamp.epoch:
                 folder = self._snapshot_folder(name)
                 scope = Scope(stamp.epoch, folder and folder / "vectors.faiss")
                 self.loads += 1
-            if scope.stamp != stamp:
-                scope.catch_up(reader, stamp)
-            self._scopes[name] = scope
-            while len(self._scopes) > config.open_scopes:
-                self._scopes.popitem(last=False)
+            scope.catch_up(reader, stamp)
             return scope
 
     def index(self, name: str, scope: Scope, config: Config) -> bool:
@@ -91,10 +93,10 @@ class OpenScopes:
         if scope.index.worth_saving and (folder := self._snapshot_folder(name)):
             # Under the write lock, so that it cannot outlive an erasure. A search needs no snapshot,
             # so a busy, full or read-only database must neither delay nor fail it.
-            with suppress(StorageError), self._store.writing(wait=False), self._store.read(name) as reader:
-                if reader.stamp().epoch == scope.stamp.epoch:
+            with suppress(StorageError), self._store.writing(wait=False):
+                if self._store.stamp(name).epoch == scope.stamp.epoch:
                     folder.parent.mkdir(mode=0o700, exist_ok=True)
-                    scope.index.save(scope.episodic.vectors)
+                    scope.index.save()
         return True
 
     def discard(self, name: str) -> None:

@@ -41,6 +41,11 @@ def is_chat(record: Any) -> bool:
     return "mapping" in record or isinstance(_CHAT_COLUMNS.pick(record).get("messages"), list)
 
 
+def names_chats(key: str) -> bool:
+    """Whether a list under this key may hold conversations."""
+    return "messages" in _CHAT_COLUMNS.locate([key])
+
+
 def chats_in(where: str, record: Any) -> Iterator[list[Row]]:
     """The rows of one conversation, or of each that a wrapper such as {"conversations": [...]} holds."""
     if not is_chat(record):

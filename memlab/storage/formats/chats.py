@@ -4,14 +4,16 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memlab.errors import InputError
 from memlab.records import Turn
 from memlab.storage.formats import apps
 from memlab.storage.formats.files import File, check_size, open_zip, suffix
-from memlab.storage.formats.json_values import read_json
+from memlab.storage.formats.json_values import read_json, read_wrapped
 from memlab.storage.formats.messages import MESSAGE_COLUMNS, Findings, to_turns, written_time
 from memlab.storage.formats.tables import TABLE_SUFFIXES, Row, cell_text, read_table
 from memlab.storage.formats.times import TimeReader
@@ -51,19 +53,24 @@ def read_chats(
 
 
 def _json_turns(file: File, findings: Findings, times: TimeReader, encoding: str | None) -> Iterator[Turn]:
-    _, first = next(read_json(file, encoding), ("", []))
+    records = _records(file, encoding)
+    _, first = next(records(), ("", []))
     chats: Counter[str] = Counter()
     if apps.is_claude_code(first):
-        rows = (apps.claude_code_row(*record) for record in read_json(file, encoding))
-        yield from to_turns(rows, times, findings, chats)
+        yield from to_turns(starmap(apps.claude_code_row, records()), times, findings, chats)
     elif apps.is_chat(first):
-        for record in read_json(file, encoding):
-            for chat in apps.chats_in(*record):
+        for where, record in records():
+            for chat in apps.chats_in(where, record):
                 yield from to_turns(chat, times.learn(written_time(f) for _, f in chat), findings, chats)
     else:
-        yield from _table_turns(
-            lambda: (apps.message_row(*r) for r in read_json(file, encoding)), findings, times
-        )
+        yield from _table_turns(lambda: starmap(apps.message_row, records()), findings, times)
+
+
+def _records(file: File, encoding: str | None) -> Callable[[], Iterator[tuple[str, Any]]]:
+    """A function that streams the file's records, from within any wrapper like {"conversations": [...]}."""
+    wrapped = partial(read_wrapped, file, apps.names_chats, encoding)
+    _, first = next(wrapped(), ("", None))
+    return wrapped if apps.is_chat(first) else partial(read_json, file, encoding)
 
 
 def _table_turns(rows: Callable[[], Iterable[Row]], findings: Findings, times: TimeReader) -> Iterator[Turn]:
@@ -71,10 +78,7 @@ def _table_turns(rows: Callable[[], Iterable[Row]], findings: Findings, times: T
     placed = _with_sessions(rows(), times)
     if _ids_repeat(_with_sessions(rows(), times)):
         findings.notes.append("ids repeat, so each is prefixed with its session: SESSION/ID")
-        placed = (
-            (where, f | {"id": f"{cell_text(f['session'])}/{cell_text(f['id'])}"} if "id" in f else f)
-            for where, f in placed
-        )
+        placed = starmap(_with_session_in_id, placed)
     yield from to_turns(placed, times, findings, Counter())
 
 
@@ -88,11 +92,17 @@ def _with_sessions(rows: Iterable[Row], times: TimeReader) -> Iterator[Row]:
         yield where, fields | {"session": day if named is None else named}
 
 
+def _with_session_in_id(where: str, fields: dict[str, Any]) -> Row:
+    if "id" in fields:
+        fields = fields | {"id": f"{cell_text(fields['session'])}/{cell_text(fields['id'])}"}
+    return where, fields
+
+
 def _ids_repeat(rows: Iterable[Row]) -> bool:
     """Whether numbering starts again in each session."""
-    sessions: dict[str, object] = {}
+    first_session: dict[str, object] = {}
     return any(
-        sessions.setdefault(cell_text(fields["id"]), fields["session"]) != fields["session"]
+        first_session.setdefault(cell_text(fields["id"]), fields["session"]) != fields["session"]
         for _, fields in rows
         if "id" in fields
     )

@@ -45,9 +45,9 @@ def write_dump(path: Path, records: Iterable[Record]) -> int:
 
 
 def is_dump(path: Path, encoding: str | None = None) -> bool:
-    if suffix(path) == ".parquet":
-        return True
-    _, first = next(read_json(path, encoding), ("", None)) if suffix(path) == ".jsonl" else ("", None)
+    if suffix(path) != ".jsonl":
+        return suffix(path) == ".parquet"
+    _, first = next(read_json(path, encoding), ("", None))
     return _is_record(first)
 
 

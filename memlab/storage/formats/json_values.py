@@ -6,7 +6,7 @@ rejects or misreads the half emoji (lone surrogates) that cut-off messages leave
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 from memlab import limits
@@ -24,19 +24,35 @@ def read_json(file: File, encoding: str | None = None) -> Iterator[tuple[str, An
     """Each value in the file, or each item if it is a .json list, with words that say where it starts."""
     with open_text(file, encoding) as text:
         scanner = _Scanner(file, text)
-        if suffix(file) in (".jsonl", ".ndjson") or not scanner.take("["):
+        if _is_lines(file) or scanner.peek() != "[":
             while scanner.peek():
                 yield scanner.value()
+        else:
+            yield from scanner.items()
+            scanner.expect_end()
+
+
+def read_wrapped(
+    file: File, is_wanted: Callable[[str], bool], encoding: str | None = None
+) -> Iterator[tuple[str, Any]]:
+    """If a .json file is an object, each item of its lists whose keys are wanted. Otherwise nothing."""
+    with open_text(file, encoding) as text:
+        scanner, found = _Scanner(file, text), False
+        if _is_lines(file) or scanner.peek() != "{":
             return
-        count = 0
-        while not scanner.take("]"):
-            if count and not scanner.take(","):
-                raise InputError(f"{scanner.where()} is not valid JSON (expecting ',' or ']')")
-            count += 1
-            where, value = scanner.value()
-            yield f"{where}, item {count}", value
-        if scanner.peek():
-            raise InputError(f"{scanner.where()} has text after the JSON list; name a JSON Lines file .jsonl")
+        for _ in scanner.members("{", "}"):
+            if is_wanted(scanner.key()) and scanner.peek() == "[":
+                for item in scanner.items():
+                    found = True
+                    yield item
+            else:
+                scanner.value()
+        if found:
+            scanner.expect_end()
+
+
+def _is_lines(file: File) -> bool:
+    return suffix(file) in (".jsonl", ".ndjson")
 
 
 class _Scanner:
@@ -60,6 +76,36 @@ class _Scanner:
         found = self.peek() == character
         self._start += found
         return found
+
+    def expect(self, character: str) -> None:
+        if not self.take(character):
+            raise InputError(f"{self.where()} is not valid JSON (expecting {character!r})")
+
+    def expect_end(self) -> None:
+        if self.peek():
+            raise InputError(f"{self.where()} has text after the JSON value; name a JSON Lines file .jsonl")
+
+    def members(self, opening: str, closing: str) -> Iterator[int]:
+        """Steps to each member of a list or an object, counting from 1. The caller reads the member."""
+        self.expect(opening)
+        count = 0
+        while not self.take(closing):
+            if count:
+                self.expect(",")
+            count += 1
+            yield count
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        for number in self.members("[", "]"):
+            where, value = self.value()
+            yield f"{where}, item {number}", value
+
+    def key(self) -> str:
+        where, key = self.value()
+        if not isinstance(key, str):
+            raise InputError(f"{where} is not valid JSON (expecting a name in double quotes)")
+        self.expect(":")
+        return key
 
     def value(self) -> tuple[str, Any]:
         self.peek()

@@ -1,26 +1,24 @@
 """Rows from a CSV, an Excel workbook or a DataFrame, under whichever ordinary names its columns have."""
 
-import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, time
-from functools import lru_cache, partial
-from itertools import islice, starmap, zip_longest
+from functools import lru_cache
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.storage.formats.files import check_size, open_text, open_zip, suffix
+from memlab.storage.formats.files import suffix
+from memlab.storage.formats.grids import Lines, csv_lines, frame_lines, workbook_lines
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Row = tuple[str, dict[str, Any]]  # Words that say where it is, and its filled cells by field.
-Lines = Callable[[], Iterator[tuple[int, Sequence[Any]]]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 _DELIMITERS = ",;\t|"
@@ -93,40 +91,45 @@ class Table:
 
 
 def read_table(source: "Path | pd.DataFrame", columns: Columns, encoding: str | None = None) -> Table:
-    notes = []
+    name, notes = str(source) if isinstance(source, Path) else "the DataFrame", []
     if not isinstance(source, Path):
-        name, found = "the DataFrame", [_find_header("the DataFrame, row", _frame_lines(source), columns)]
+        found = [_find_header(f"{name}, row", frame_lines(source), columns)]
     elif suffix(source) in (".xls", ".ods"):
-        raise InputError(f"{source}: save it as .xlsx or .csv first")
+        raise InputError(f"{name}: save it as .xlsx or .csv first")
     elif suffix(source) in (".xlsx", ".xlsm"):
-        name, found = str(source), []
-        for title, lines in _workbook(source).items():
-            sheet = _find_header(f"{source}, sheet {title!r}, row", lines, columns)
+        found = []
+        for title, lines in workbook_lines(source).items():
+            sheet = _find_header(f"{name}, sheet {title!r}, row", lines, columns)
             found.append(sheet)
             if sheet.header and sheet.missing:
                 notes.append(f"sheet {title!r} lacks the columns and was not read")
     else:
-        tries = [
-            _find_header(f"{source}, line", partial(_csv_lines, source, encoding, delimiter, False), columns)
-            for delimiter in _DELIMITERS
-        ]
-        best, delimiter = max(zip(tries, _DELIMITERS, strict=True), key=lambda pair: pair[0].fit)
-        lines = partial(_csv_lines, source, encoding, delimiter, True)
-        name, found = str(source), [replace(best, lines=lines)]
+        found = [_csv_sheet(source, columns, encoding)]
     sheets = tuple(sheet for sheet in found if not sheet.missing)
     if not sheets:
         raise _no_header(name, max(found, key=lambda sheet: sheet.fit), columns)
-    unused: dict[str, None] = {}
-    for sheet in sheets:
-        used = [_key(cell_text(sheet.header[place])) for place in sheet.places.values()]
-        for place, cell in enumerate(sheet.header):
-            if _filled(cell) and place not in sheet.places.values():
-                if _key(cell_text(cell)) in used:
-                    raise InputError(f"{sheet.where} {sheet.header_line} has two columns named {cell!r}")
-                unused[cell_text(cell)] = None
-    if unused:
+    if unused := dict.fromkeys(column for sheet in sheets for column in _unused_columns(sheet)):
         notes.append(f"columns not used: {', '.join(unused)}")
     return Table(sheets, tuple(notes))
+
+
+def _csv_sheet(path: Path, columns: Columns, encoding: str | None) -> _Sheet:
+    """The delimiter is the one that gives the best header. Under a wrong one quotes look misplaced."""
+    tries = {
+        delimiter: _find_header(f"{path}, line", csv_lines(path, encoding, delimiter, strict=False), columns)
+        for delimiter in _DELIMITERS
+    }
+    best = max(tries, key=lambda delimiter: tries[delimiter].fit)
+    return replace(tries[best], lines=csv_lines(path, encoding, best, strict=True))
+
+
+def _unused_columns(sheet: _Sheet) -> Iterator[str]:
+    used = [_key(cell_text(sheet.header[place])) for place in sheet.places.values()]
+    for place, cell in enumerate(sheet.header):
+        if _filled(cell) and place not in sheet.places.values():
+            if _key(cell_text(cell)) in used:
+                raise InputError(f"{sheet.where} {sheet.header_line} has two columns named {cell!r}")
+            yield cell_text(cell)
 
 
 def cell_text(value: Any) -> str:
@@ -178,61 +181,3 @@ def _no_header(name: str, nearest: _Sheet, columns: Columns) -> InputError:
     names = " or ".join(columns.names[nearest.missing[0]].split()[:3])
     hint = "; if it is UTF-16, say so with encoding= (--encoding)" if "\0" in seen else ""
     return InputError(f"{name} needs a column named {names}; found {seen[:200]!r}{hint}")
-
-
-def _csv_lines(
-    path: Path, encoding: str | None, delimiter: str, strict: bool
-) -> Iterator[tuple[int, list[str]]]:
-    csv.field_size_limit(max(csv.field_size_limit(), 4 * limits.TURN_CHARACTERS))
-    with open_text(path, encoding) as text:
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=strict)
-        number = 1
-        try:
-            for cells in reader:
-                yield number, cells
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{path}, line {number}: a quote is unclosed or misplaced ({error})") from error
-
-
-def _workbook(path: Path) -> dict[str, Lines]:
-    with open_zip(path) as archive:
-        check_size(path, sum(member.file_size for member in archive.infolist()))
-    try:
-        shown, typed = _cells(path, data_only=True), _cells(path, data_only=False)
-    except Exception as error:  # openpyxl has no error type of its own for a damaged workbook.
-        raise InputError(f"{path} is not a readable Excel workbook: {error}") from error
-    # Text that starts with "=" is often saved as a formula with no result; then the text is the value.
-    return {
-        title: _numbered(
-            [
-                [b if a is None else a for a, b in zip_longest(*pair)]
-                for pair in zip(rows, typed[title], strict=True)
-            ],
-            1,
-        )
-        for title, rows in shown.items()
-    }
-
-
-def _cells(path: Path, data_only: bool) -> dict[str, list[tuple[Any, ...]]]:
-    from openpyxl import load_workbook
-
-    with closing(load_workbook(path, read_only=True, data_only=data_only)) as book:
-        for sheet in book.worksheets:
-            sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-        return {sheet.title: list(sheet.values) for sheet in book.worksheets}
-
-
-def _frame_lines(frame: "pd.DataFrame") -> Lines:
-    if not hasattr(frame, "itertuples"):
-        raise InputError(f"expected a file's path or a DataFrame, not a {type(frame).__name__}")
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-    rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
-    plain = [[cell.tolist() if hasattr(cell, "tolist") else cell for cell in row] for row in rows]
-    return _numbered([list(frame.columns), *plain], -1)
-
-
-def _numbered(rows: list[list[Any]], first: int) -> Lines:
-    return lambda: enumerate(rows, first)
