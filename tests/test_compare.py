@@ -12,9 +12,9 @@ from harness_fakes import FACTS, UNANSWERABLE, WordReader, conversation, dataset
 import memlab
 from memlab.cli import main
 from memlab.errors import InputError
-from memlab.eval import systems
 from memlab.eval.experiment import load_experiment
-from memlab.eval.systems import BUILT_INS, resolve_systems
+from memlab.eval.lineup import resolve_systems
+from memlab.eval.systems import BUILT_INS
 from memlab.models.readers import Reply
 from memlab.paths import shipped
 
@@ -135,9 +135,21 @@ def test_with_the_cache_off_nothing_is_left_on_disk(cache):
     assert [path.name for path in cache.iterdir()] == ["models"]
 
 
+def test_a_live_run_asks_within_the_last_session_and_is_cached_apart():
+    one = conversation("a")
+    data = dataset(replace(one, questions=(replace(one.questions[0], evidence=(one.turns[-1].id,)),)))
+    working = {"l1": {"tiers": ["l1"], "gate": False}}
+    recalls = [
+        memlab.compare(data, working, live=live).summary["evidence_recall"][0] for live in (False, True)
+    ]
+    assert recalls == [0, 1]
+
+
 def test_systems_with_equal_ingest_knobs_share_one_ingest_and_a_repeat_needs_none(monkeypatch, cache):
     opened = []
-    monkeypatch.setattr(systems, "Memory", lambda **options: opened.append(1) or memlab.Memory(**options))
+    monkeypatch.setattr(
+        "memlab.eval.bench.Memory", lambda **options: opened.append(1) or memlab.Memory(**options)
+    )
     variants = {"a": "tiered", "b": {"budget": 30}, "c": {"summary_characters": 50}}
     first = memlab.compare(dataset(conversation("a")), variants, WordReader())
     assert len(opened) == 2

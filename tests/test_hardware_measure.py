@@ -28,14 +28,11 @@ def ask(question):
     return [{"role": "user", "content": HISTORY + question}]
 
 
-def test_cold_and_cached_passes_are_kept_apart_and_the_callers_memory_is_not_counted():
+def test_every_prompt_starts_cold_and_the_callers_memory_is_not_counted():
     ballast = b"x" * (800 * MIB)
     run = measure(READER, [ask("Tell her story."), ask("Describe rowing.")], n_ctx=256, max_tokens=4)
     assert [reply.cached_tokens for reply in run.cold] == [0, 0]
-    assert len(run.cached) == 2
-    # Each cached pass shares the history with the prompt before it, but not the question.
-    assert all(60 < reply.cached_tokens < reply.prompt_tokens - 2 for reply in run.cached)
-    assert min(run.cold_first_token_s, run.cached_first_token_s, run.decode_ms) > 0
+    assert min(run.cold_first_token_s, run.decode_ms) > 0
     assert 100 < run.peak_rss_mib < len(ballast) / MIB
     assert (run.vram_mib is None) == (run.backend == "cpu")
 
@@ -45,12 +42,12 @@ def test_a_script_without_a_main_guard_runs_once_and_one_token_gives_no_decode_t
     script.write_text(
         "from memlab.hardware.measure import measure\n"
         "print('started')\n"
-        f"run = measure({READER!r}, [[{{'role': 'user', 'content': '你好'}}]], 128, 1, cached=False)\n"
-        "print(run.decode_ms, run.cached_first_token_s)\n",
+        f"run = measure({READER!r}, [[{{'role': 'user', 'content': '你好'}}]], 128, 1)\n"
+        "print(run.decode_ms)\n",
         encoding="utf-8",
     )
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True).stdout
-    assert printed.split() == ["started", "None", "None"]
+    assert printed.split() == ["started", "None"]
 
 
 def test_an_error_in_the_measuring_process_reaches_the_caller():

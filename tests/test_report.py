@@ -176,6 +176,14 @@ def test_plots_draw_on_the_axes_that_they_are_given(report):
     assert [limit, limit] in [list(line.get_ydata()) for line in ax.lines]
 
 
+def test_runs_that_were_scored_differently_say_so_until_they_are_rescored(report):
+    old = replace(report, manifest=report.manifest | {"scoring_version": "0"})
+    joined = Report.join({"old": old, "new": report})
+    assert "scored differently (rules v0, rules v" in " ".join(repr(joined).split())
+    assert "differently" not in repr(joined.rescore())
+    assert old.rescore().manifest["scoring_version"] == report.manifest["scoring_version"]
+
+
 def test_the_first_plot_leaves_jupyter_showing_figures(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     code = """

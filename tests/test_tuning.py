@@ -148,6 +148,20 @@ def test_nothing_changes_when_no_setting_is_better(data):
     assert (tuned.config, tuned.gain.mean) == (Config(), 0)
 
 
+@pytest.mark.parametrize(
+    ("method", "helped", "changes"), [("grid", 1, False), ("grid", 3, True), ("learned", 8, True)]
+)
+def test_the_start_stays_unless_the_dev_gain_is_above_its_standard_error(method, helped, changes):
+    one, _, test, _ = planted(True, True).conversations
+    asked = (Question(f"q{n}", "Which one?", ("x",), ("t3" if n < helped else "t7",)) for n in range(12))
+    tuned = tune_mark(Dataset("mixed", "", (replace(one, questions=tuple(asked)), test)), method)
+    # The mark lifts its turn from a tie for last of eight to first, and leaves the others tied.
+    gaps = [1 - 1 / 8] * helped + [0] * (12 - helped)
+    assert tuned.dev_gain.mean == pytest.approx(np.mean(gaps))
+    assert tuned.dev_gain.error == pytest.approx(np.std(gaps, ddof=1) / np.sqrt(12))
+    assert bool(tuned.changes) == changes != tuned.trials["chosen"].iloc[0]
+
+
 def test_one_ingest_per_ingest_setting_and_one_collection_per_other_setting(monkeypatch):
     calls = []
     for name in ("add_many", "signals"):
@@ -267,8 +281,8 @@ def test_unlabelled_questions_cannot_be_tuned_on():
 
 def test_display_keeps_text_as_text():
     trials = pd.DataFrame({"mrr": [0.1, 0.2], "chosen": [False, True]})
-    gain = Gain(0.1, 0.2, 0.1, 0.05, 0.15, 9, "question")
-    tuned = Tuned(Config(tags=("<img>",)), Config(), trials, gain, "mrr", "<script>", "test")
+    gain = Gain(0.1, 0.2, 0.1, 0.05, 0.15, 0.02, 9, "question")
+    tuned = Tuned(Config(tags=("<img>",)), Config(), trials, gain, gain, "mrr", "<script>", "test")
     assert "<script>" not in tuned._repr_html_() and "<img>" not in tuned._repr_html_()
     assert "+0.100 [+0.050, +0.150]" in repr(tuned)
 

@@ -3,10 +3,9 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from pkgutil import iter_modules
 
 import memlab
+from memlab.cli import check, compare, hardware, lab, memory, reproduce, transfer, tune
 from memlab.errors import MemlabError
 
 
@@ -14,9 +13,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="memlab", description=memlab.__doc__)
     parser.add_argument("--version", action="version", version=memlab.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in iter_modules(__path__):
-        if register := getattr(import_module(f"{__name__}.{module.name}"), "register", None):
-            register(commands)
+    for module in (compare, tune, check, reproduce, hardware, transfer, memory, lab):
+        module.register(commands)
     arguments = parser.parse_args(argv)
     try:
         return arguments.run(arguments) or 0

@@ -11,17 +11,8 @@ if TYPE_CHECKING:
     from memlab.eval.report import Report
 
 _PASSED_ON = (
-    "dataset",
-    "split",
-    "language",
-    "seed",
-    "reader",
-    "n_ctx",
-    "judge",
-    "model",
-    "measure",
-    "workers",
-    "cache",
+    *("dataset", "split", "language", "seed", "reader", "n_ctx"),
+    *("judge", "model", "measure", "workers", "cache"),
 )
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import memlab
-from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.cli.options import Commands, add_config_options, check_memory_exists, config_from
 from memlab.errors import InputError, ReaderError
 from memlab.models.readers import DEFAULT_READER
 
@@ -45,8 +45,7 @@ def _config(arguments: argparse.Namespace) -> "memlab.Config":
 
 
 def run_search(arguments: argparse.Namespace) -> None:
-    if not arguments.db.expanduser().is_file():
-        raise InputError(f"{arguments.db}: no such memory; make one with `memlab import` or `memlab chat`")
+    check_memory_exists(arguments.db)
     with memlab.Memory(arguments.db, _config(arguments)) as memory:
         hits = memory.search(arguments.query, arguments.k, arguments.now, arguments.scope)
         if not hits and arguments.scope not in memory.scopes():

@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_config_options, config_from
-from memlab.errors import InputError
+from memlab.cli.options import Commands, add_config_options, check_memory_exists, config_from
 
 
 def register(commands: Commands) -> None:
@@ -48,7 +47,6 @@ def _export(arguments: argparse.Namespace) -> None:
     from memlab.memory import Memory
     from memlab.transfer import export
 
-    if not arguments.db.expanduser().is_file():
-        raise InputError(f"{arguments.db}: no such memory")
+    check_memory_exists(arguments.db)
     with Memory(arguments.db, None) as memory:
         print(f"{arguments.file}: {export(memory, arguments.file)} records")

@@ -9,9 +9,9 @@ import pandas as pd
 
 from memlab.config import Config
 from memlab.errors import InputError
+from memlab.eval.answering import ReaderSource, reader_or_none
 from memlab.eval.datasets import load_dataset
 from memlab.eval.executors import open_executor
-from memlab.eval.runner import ReaderSource, reader_or_none
 from memlab.eval.tuning.objectives import Objective
 from memlab.eval.tuning.scorer import Scorer, conversation_ids
 from memlab.eval.tuning.space import WEIGHT, Setting
@@ -47,8 +47,6 @@ def ablate(
     start, reader = Config.load(config), reader_or_none(reader)
     objectives = {kind: Objective.of(metric or _DEFAULT_METRICS[kind], reader is not None) for kind in kinds}
     data = load_dataset(dataset, split).sample(sample, seed)
-    if not data.questions:
-        raise InputError(f"{data.name} has no questions")
     owners, records = conversation_ids(data.conversations), []
     with open_executor(workers) as executor:
         for kind, objective in objectives.items():

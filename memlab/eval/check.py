@@ -75,18 +75,8 @@ class Verdict:
         return "Passed." if self.passed else f"FAILED: {', '.join(regressed)} worsened beyond the tolerance."
 
     def _table(self) -> pd.DataFrame:
-        columns = [
-            "metric",
-            "baseline",
-            "current",
-            "difference",
-            "low",
-            "high",
-            "tolerance",
-            "higher",
-            "lower",
-        ]
-        return cells(self.metrics, [*columns, "p", "regressed"])
+        change = ["baseline", "current", "difference", "low", "high"]
+        return cells(self.metrics, ["metric", *change, "tolerance", "higher", "lower", "p", "regressed"])
 
     def _worst(self) -> pd.DataFrame:
         worst = self.worse.drop_duplicates("id").head(_LISTED)

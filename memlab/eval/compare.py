@@ -1,34 +1,29 @@
 """`compare`: run systems on a labelled data set, with one reader and one prompt, and report on them."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from memlab.config import Config
 from memlab.errors import InputError
-from memlab.eval.cache import Cache, digest
+from memlab.eval.answering import ReaderSource, open_reader
+from memlab.eval.cache import digest
 from memlab.eval.costs import DEFAULT_MODEL, history_curves, measured_costs, projected_costs
 from memlab.eval.datasets import Dataset, load_dataset
 from memlab.eval.executors import open_executor
+from memlab.eval.lineup import DEFAULT_SYSTEMS, System, resolve_systems
 from memlab.eval.prompts import PROMPT_VERSION
 from memlab.eval.provenance import code_version, describe_machine, describe_system
 from memlab.eval.report import Report
+from memlab.eval.resuming import run_jobs
 from memlab.eval.rows import row_frame
-from memlab.eval.runner import Job, ReaderSource, open_reader, run_job
+from memlab.eval.runner import Job
 from memlab.eval.scoring import SCORING_VERSION
-from memlab.eval.systems import DEFAULT_SYSTEMS, System, resolve_systems
 from memlab.hardware.profiles import Profile, load_profile
 from memlab.hardware.shapes import load_shape
-from memlab.models.readers import Reader
-
-Results = list[dict[str, Any]]
 
 
 def compare(
@@ -41,6 +36,7 @@ def compare(
     sample: int | None = None,
     seed: int = 0,
     config: Config | str | Path = "default",
+    live: bool = False,
     n_ctx: int | None = None,
     judge: ReaderSource = None,
     profiles: Sequence[Profile | str | Path] = (),
@@ -52,9 +48,10 @@ def compare(
 ) -> Report:
     """Compare `systems` on `dataset`. Without a `reader` only retrieval is scored.
 
-    `config` is that of `tiered`, and gives the baselines their budget and embedder. Latency and VRAM are
-    projected for `model` on each of `profiles`, and measured here for a local reader unless `measure` is
-    false. With `cache` false, nothing is written outside `out`. docs/evaluation.md has the details.
+    `config` is that of `tiered`, and gives the baselines their budget and embedder. With `live`, tiered
+    systems are asked within the last session, which L1 holds. Latency and VRAM are projected for `model` on
+    each of `profiles`, and measured here for a local reader unless `measure` is false. With `cache` false,
+    nothing is written outside `out`. docs/evaluation.md has the details.
     """
     named = resolve_systems(systems, Config.load(config))
     listed = [profiles] if isinstance(profiles, str | Path | Profile) else profiles
@@ -62,8 +59,6 @@ def compare(
     shape = load_shape(model)
     runs = [*named, *_on_profiles(named, devices)]
     data = _in_language(load_dataset(dataset, split), language).sample(sample, seed)
-    if not data.questions:
-        raise InputError(f"{data.name} has no questions")
     if out:
         Path(out).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)  # Fail before hours of work.
 
@@ -74,12 +69,18 @@ def compare(
         method = {
             "reader": answerer and {"name": answerer.name, "n_ctx": answerer.n_ctx},
             "judge": grader and grader.name,
+            "live": live,
             "prompt_version": PROMPT_VERSION,
             "scoring_version": SCORING_VERSION,
             "code": code_version(),
         }
-        jobs = [Job(one, runs, reader, judge, n_ctx, cache) for one in data.conversations if one.questions]
-        results = _run(jobs, method, workers, answerer, grader)
+        executor = cleanup.enter_context(open_executor(workers))
+        # An open model cannot be sent to another process, so a worker opens its own from the same spec.
+        models = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
+        jobs = [
+            Job(one, runs, *models, n_ctx, cache, live=live) for one in data.conversations if one.questions
+        ]
+        results = run_jobs(jobs, method, executor)
 
     records = [
         row | {"system": system.label, "profile": system.profile, "dataset": data.name}
@@ -141,49 +142,3 @@ def _describe_dataset(data: Dataset) -> dict[str, Any]:
         "conversations": len(data.conversations),
         "questions": len(data.questions),
     }
-
-
-def _run(
-    jobs: list[Job], method: dict[str, Any], workers: int | str, reader: Reader | None, judge: Reader | None
-) -> list[Results]:
-    """Each system's result on each conversation. Only those that no earlier run finished are worked on."""
-    systems, store = jobs[0].systems, Cache("runs", jobs[0].cache)
-    identities = [digest(method, describe_system(system)) for system in systems]
-    keys = [
-        [digest(content, one) for one in identities] for content in (digest(job.conversation) for job in jobs)
-    ]
-    results = [[store.get(key) for key in own] for own in keys]
-    missing = {
-        j: todo for j, own in enumerate(results) if (todo := [s for s, got in enumerate(own) if not got])
-    }
-    sizes = [len(jobs[j].conversation.questions) * len(todo) for j, todo in missing.items()]
-
-    with open_executor(workers) as executor, _progress_bar(sum(sizes)) as bar:
-        done = 0
-
-        def advance(share: float) -> None:
-            bar.update(int(sum(sizes[:done]) + share * sizes[done]) - bar.n)
-
-        def prepared(j: int) -> Job:
-            job = replace(jobs[j], systems=[systems[s] for s in missing[j]])
-            if executor.in_process:
-                return replace(job, reader=reader, judge=judge)
-            return replace(job, reader=reader and job.reader, judge=judge and job.judge)
-
-        work = partial(run_job, progress=advance) if executor.in_process else run_job
-        for j, finished in zip(missing, executor.map(work, map(prepared, missing)), strict=True):
-            for s, result in zip(missing[j], finished, strict=True):
-                results[j][s] = result
-                if systems[s].kind != "custom" and all(row["status"] != "failed" for row in result["rows"]):
-                    store.put(keys[j][s], result)
-            advance(1)
-            done += 1
-    return [list(own) for own in zip(*results, strict=True)]
-
-
-def _progress_bar(total: int) -> tqdm:
-    # A log file keeps every redraw.
-    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20
-    return tqdm(
-        desc="comparing", total=total, unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
-    )

@@ -12,9 +12,9 @@ import pandas as pd
 
 from memlab.errors import ReaderError
 from memlab.eval.cache import Cache, digest
+from memlab.eval.lineup import System
 from memlab.eval.prompts import ANSWER_TOKENS
 from memlab.eval.provenance import code_version
-from memlab.eval.systems import System
 from memlab.hardware.estimate import estimate
 from memlab.hardware.measure import measure
 from memlab.hardware.profiles import Profile
@@ -106,7 +106,7 @@ def measured_costs(
     timed = [prompt for _, prompt in sorted(fitting, key=lambda pair: abs(pair[0] - typical))[:count]]
 
     def run() -> Record:
-        found = measure(spec, timed, n_ctx, ANSWER_TOKENS, cached=False)
+        found = measure(spec, timed, n_ctx, ANSWER_TOKENS)
         return {
             "prompt_tokens": found.prompt_tokens,
             "first_token_s": found.cold_first_token_s,

@@ -11,7 +11,7 @@ from typing import Any
 
 import memlab
 from memlab.eval.cache import digest
-from memlab.eval.systems import System, class_name
+from memlab.eval.lineup import System, class_name
 
 _LIBRARIES = ("faiss-cpu", "llama-cpp-python", "numpy", "onnxruntime", "sentence-transformers", "tokenizers")
 

@@ -26,12 +26,13 @@ class Interval:
 
 @dataclass(frozen=True)
 class PairedTest:
-    """The mean of `first - second` with its interval, and on how many questions each scored higher."""
+    """The mean of `first - second` with its interval and error, and how often each scored higher."""
 
     n: int
     difference: float
     low: float
     high: float
+    error: float
     higher: int
     lower: int
     p: float
@@ -63,13 +64,15 @@ def paired_test(first: ArrayLike, second: ArrayLike, conversations: ArrayLike) -
     1, it is McNemar's exact test."""
     gaps, units, unit = _sampling_units(np.asarray(first, float) - np.asarray(second, float), conversations)
     if not len(gaps):
-        return PairedTest(0, np.nan, np.nan, np.nan, 0, 0, np.nan, unit)
+        return PairedTest(0, np.nan, np.nan, np.nan, np.nan, 0, 0, np.nan, unit)
     count = units.max() + 1
     mean = float(gaps.mean())
-    half = _critical_value(count) * _standard_error(gaps, units) if count > 1 else np.nan
+    error = _standard_error(gaps, units) if count > 1 else np.nan
+    half = _critical_value(count) * error
     low, high = np.clip([mean - half, mean + half], -1, 1).tolist()
     higher, lower = int((gaps > ROUNDING).sum()), int((gaps < -ROUNDING).sum())
-    return PairedTest(len(gaps), mean, low, high, higher, lower, _sign_flip(np.bincount(units, gaps)), unit)
+    p = _sign_flip(np.bincount(units, gaps))
+    return PairedTest(len(gaps), mean, low, high, error, higher, lower, p, unit)
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

@@ -1,49 +1,25 @@
 """The systems under comparison: what each puts in front of the reader for a question."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from memlab.config import PRESETS, Config
-from memlab.errors import InputError
-from memlab.eval.cache import cached_reply, digest
-from memlab.eval.datasets import Conversation, Question
+from memlab.config import Config
+from memlab.eval.bench import Bench
+from memlab.eval.cache import cached_reply
+from memlab.eval.datasets import Question
 from memlab.eval.metrics import DEPTH
-from memlab.eval.prompts import ANSWER_TOKENS, SUMMARY_TOKENS, answer_prompt, summary_prompt
-from memlab.language.tokens import estimate_tokens
-from memlab.memory import Memory
-from memlab.models.embedders import Embedder, load_embedder
-from memlab.models.embedding_cache import CachedEmbedder
+from memlab.eval.prompts import SUMMARY_TOKENS, summary_prompt
 from memlab.models.readers import Reader
 from memlab.records import Turn
 from memlab.retrieval.rendering import render_turns
-from memlab.retrieval.signals import Signal
 
-DEFAULT_SYSTEMS = ("full-context", "buffer", "tiered")
 BUFFER_ROUNDS = 5
 VECTOR_CANDIDATES = 100
-# The room kept for the question is rounded up to this, so that the history that fits, and with it the cached
-# answers, seldom depend on which questions were sampled.
-QUESTION_STEP = 128
-
-
-@dataclass(frozen=True)
-class System:
-    """`kind` is a built-in's name, or "custom" for the user's `source`. A hardware profile's variant of a
-    system has the same label, and names the `profile`."""
-
-    label: str
-    kind: str
-    config: Config
-    source: Any = None
-    profile: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,75 +39,6 @@ class Ingested:
 
     context: Callable[[Question], Any]
     ranking: Callable[[Question], Sequence[str]] | None = None
-
-
-@dataclass
-class Bench:
-    """What the systems share while they work on one conversation.
-
-    Its memories also rank by the user's `signals`. With `live`, they are asked within the last session.
-    """
-
-    conversation: Conversation
-    reader: Reader | None
-    cache: bool
-    cleanup: ExitStack
-    signals: Mapping[str, Signal] | None = None
-    live: bool = False
-    _memories: dict[str, Memory] = field(default_factory=dict)
-
-    def ingest(self, system: System) -> Ingested:
-        if system.kind == "custom":
-            return _custom(self, system.source)
-        return BUILT_INS[system.kind](self, system.config)
-
-    def count_tokens(self, text: str) -> int:
-        return self.reader.count_tokens(text) if self.reader else estimate_tokens(text)
-
-    @cached_property
-    def history(self) -> list[Turn]:
-        return sorted(self.conversation.turns, key=lambda turn: turn.at.timestamp() if turn.at else 0)
-
-    @cached_property
-    def room(self) -> float:
-        """The tokens that the reader's window leaves for a context."""
-        if not self.reader:
-            return np.inf
-        prompts = (answer_prompt(".", one.text, one.asked_at) for one in self.conversation.questions)
-        needed = max(map(self.reader.count_prompt, prompts)) + ANSWER_TOKENS
-        return max(0, self.reader.n_ctx - (needed // QUESTION_STEP + 1) * QUESTION_STEP)
-
-    def budget(self, config: Config) -> int:
-        return int(min(config.budget, self.room))
-
-    def most_that_fit(
-        self, take: Callable[[int], Sequence[Turn]], count: int, limit: float
-    ) -> Sequence[Turn]:
-        """`take(n)` for the largest n up to `count` whose rendering stays within `limit` tokens."""
-        sizes = range(1, int(min(count, limit)) + 1)
-        return take(bisect_left(sizes, True, key=lambda n: self.count_tokens(render_turns(take(n))) > limit))
-
-    def newest(self, turns: Sequence[Turn], limit: float) -> Sequence[Turn]:
-        return self.most_that_fit(lambda n: turns[len(turns) - n :], len(turns), limit)
-
-    def embedder(self, config: Config) -> Embedder:
-        return CachedEmbedder(load_embedder(config)) if self.cache else load_embedder(config)
-
-    def memory(self, config: Config) -> Memory:
-        """One ingest serves every config with the same ingest knobs, unless recalling changes the memory."""
-        key = digest(config.stage("ingest"), len(self._memories) if config.reinforce else None)
-        if key not in self._memories:
-            memory = Memory(
-                config=config,
-                embedder=self.embedder(config),
-                count_tokens=self.count_tokens,
-                signals=self.signals,
-            )
-            self._memories[key] = self.cleanup.enter_context(memory)
-            memory.add_many(self.conversation.turns)
-            memory.end_session(None)
-        self._memories[key].configure(config)
-        return self._memories[key]
 
 
 def _excerpt(turns: Sequence[Turn], **details: Any) -> Excerpt:
@@ -163,8 +70,8 @@ def _buffer_budget(bench: Bench, config: Config) -> Ingested:
 
 def _summary(bench: Bench, config: Config) -> Ingested:
     """Updated once a session, or in several steps where a session is longer than the reader's window."""
-    if not (reader := bench.reader):
-        raise InputError("the summary system needs a reader")
+    reader = bench.reader
+    assert reader, "the runner skips this system where there is no reader"
     max_tokens = max(1, min(SUMMARY_TOKENS, bench.budget(config), reader.n_ctx // 4))
     summary = ""
     for _, session in groupby(bench.history, lambda turn: turn.session):
@@ -230,7 +137,7 @@ def _oracle(bench: Bench, config: Config) -> Ingested:
     return Ingested(context)
 
 
-def _custom(bench: Bench, source: Any) -> Ingested:
+def ingest_custom(bench: Bench, source: Any) -> Ingested:
     """A user's system sees turns and the text of questions, never a label."""
     system, now = source() if isinstance(source, type) else source, bench.conversation.now
     system.ingest(bench.conversation.turns)
@@ -252,47 +159,3 @@ BUILT_INS: dict[str, Callable[[Bench, Config], Ingested]] = {
     "tiered": _tiered,
     "oracle": _oracle,
 }
-
-
-def resolve_systems(systems: Any, config: Config) -> list[System]:
-    """Systems from a list, or from a mapping of labels; docs/evaluation.md lists what an entry can be."""
-    if isinstance(systems, Mapping):
-        labelled = [(str(label), entry) for label, entry in systems.items()]
-    else:
-        labelled = [(_label(entry), entry) for entry in ([systems] if isinstance(systems, str) else systems)]
-    labels = [label for label, _ in labelled]
-    if not labels:
-        raise InputError("name at least one system")
-    if twice := [label for label in labels if labels.count(label) > 1]:
-        raise InputError(f"two systems are labelled {twice[0]!r}; name each once, or give a table of labels")
-    return [_resolve(label, entry, config) for label, entry in labelled]
-
-
-def _label(entry: Any) -> str:
-    if isinstance(entry, str | Path):
-        return Path(entry).stem
-    return "tiered" if isinstance(entry, Config | Mapping) else class_name(entry)
-
-
-def class_name(source: Any) -> str:
-    return (source if isinstance(source, type) else type(source)).__name__
-
-
-def _resolve(label: str, entry: Any, config: Config) -> System:
-    if isinstance(entry, Mapping):
-        knobs = dict(entry)
-        start = _resolve(label, knobs.pop("system", "tiered"), config)
-        try:
-            return System(label, start.kind, start.config.replace(knobs), start.source)
-        except InputError as error:
-            raise InputError(f"system {label!r}: {error}") from None
-    if isinstance(entry, str | Path | Config):
-        if isinstance(entry, str) and entry in BUILT_INS:
-            return System(label, entry, config)
-        if isinstance(entry, Config) or entry in PRESETS or Path(entry).is_file():
-            return System(label, "tiered", Config.load(entry))
-        known = ", ".join([*BUILT_INS, *PRESETS])
-        raise InputError(f"unknown system {str(entry)!r}: name a config file, or one of {known}")
-    if not all(callable(getattr(entry, method, None)) for method in ("ingest", "context")):
-        raise InputError(f"system {label!r} needs the methods ingest(turns) and context(question, now)")
-    return System(label, "custom", config, entry)

@@ -65,7 +65,7 @@ def observe(spec: str | Path, lengths: list[int]) -> tuple[Measurement, list[Obs
     n_ctx = max(lengths) + _REPLY_TOKENS
     with closing(load_reader(spec, n_ctx)) as reader:
         prompts = [_story_prompt(reader, length) for length in lengths]
-    measurement = measure(spec, prompts, n_ctx, _REPLY_TOKENS, cached=False)
+    measurement = measure(spec, prompts, n_ctx, _REPLY_TOKENS)
     memory_mib = measurement.peak_rss_mib if measurement.backend == "cpu" else measurement.vram_mib
     runs = [
         Observation(

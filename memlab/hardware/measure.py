@@ -36,7 +36,6 @@ class Measurement:
     reader: str
     n_ctx: int
     cold: tuple[Reply, ...]
-    cached: tuple[Reply, ...]
     peak_rss_mib: float | None
     vram_mib: float | None
     method: str  # How `vram_mib` was found, or why it was not.
@@ -51,10 +50,6 @@ class Measurement:
         return median(reply.first_token_s for reply in self.cold)
 
     @property
-    def cached_first_token_s(self) -> float | None:
-        return median(reply.first_token_s for reply in self.cached) if self.cached else None
-
-    @property
     def decode_ms(self) -> float | None:
         times = [time for reply in self.cold if (time := reply_decode_ms(reply))]
         return median(times) if times else None
@@ -67,18 +62,9 @@ def reply_decode_ms(reply: Reply) -> float | None:
 
 
 def measure(
-    reader_spec: str | Path,
-    prompts: Sequence[Sequence[Message]],
-    n_ctx: int | None,
-    max_tokens: int,
-    *,
-    cached: bool = True,
+    reader_spec: str | Path, prompts: Sequence[Sequence[Message]], n_ctx: int | None, max_tokens: int
 ) -> Measurement:
-    """Answer each prompt from a cold start and, unless `cached` is False, time its first token once more.
-
-    That second pass follows the previous prompt, as in a chat, so it reuses only the prefix that the two
-    share. A single prompt follows itself, which is the best case.
-    """
+    """Answer each prompt from a cold start, with nothing of it in the KV cache."""
     if not prompts or not all(prompts):
         raise InputError("measure needs at least one prompt, and a message in each")
     gguf_path(reader_spec)  # Any download or conversion happens here, outside the measured process.
@@ -86,7 +72,7 @@ def measure(
         outcome_path = Path(folder) / "outcome.pickle"
         child = subprocess.run(
             [sys.executable, "-P", "-c", _CHILD, str(outcome_path)],
-            input=json.dumps([str(reader_spec), prompts, n_ctx, max_tokens, cached]),
+            input=json.dumps([str(reader_spec), prompts, n_ctx, max_tokens]),
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             capture_output=True,
             text=True,
@@ -110,25 +96,18 @@ def _serve(outcome_path: str) -> None:
     Path(outcome_path).write_bytes(pickle.dumps(outcome))
 
 
-def _measure_here(
-    spec: str, prompts: list[list[Message]], n_ctx: int | None, max_tokens: int, cached: bool
-) -> Measurement:
+def _measure_here(spec: str, prompts: list[list[Message]], n_ctx: int | None, max_tokens: int) -> Measurement:
     used_before = gpu.device_used_bytes()
-    cold_replies, cached_replies = [], []
     with closing(load_reader(spec, n_ctx)) as reader:
         reader.complete([{"role": "user", "content": "Hi"}], _OPENING_TOKENS)  # Loads and warms the model.
-        for prompt, following in zip(prompts, [*prompts[1:], prompts[0]], strict=True):
-            cold_replies.append(reader.complete(prompt, max_tokens, cold=True))
-            if cached:
-                cached_replies.append(reader.complete(following, min(max_tokens, _OPENING_TOKENS)))
+        cold = tuple(reader.complete(prompt, max_tokens, cold=True) for prompt in prompts)
         remote = isinstance(reader, ServerReader)
         buffers = getattr(reader, "buffers", None)
         vram_mib, method = (None, "not measured: a server") if remote else weigh_vram(buffers, used_before)
         return Measurement(
             reader.name,
             reader.n_ctx,
-            tuple(cold_replies),
-            tuple(cached_replies),
+            cold,
             peak_rss_mib=None if remote else _peak_rss_bytes() / MIB,
             vram_mib=vram_mib,
             method=method,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from memlab.errors import InputError
-from memlab.eval.datasets.dataset import EPOCH, Conversation, Dataset, checksum, digest
+from memlab.eval.datasets.dataset import EPOCH, Conversation, Dataset, checksum, text_hash
 from memlab.language.terms import is_chinese
 
 # With fewer conversations than this, a split by conversation would leave one side with next to nothing.
@@ -65,4 +65,4 @@ def _with_splits(conversations: list[Conversation]) -> list[Conversation]:
 
 
 def _halves(ids: Iterable[str]) -> dict[str, str]:
-    return {id: ("dev", "test")[place % 2] for place, id in enumerate(sorted(ids, key=digest))}
+    return {id: ("dev", "test")[place % 2] for place, id in enumerate(sorted(ids, key=text_hash))}

@@ -87,7 +87,7 @@ class Dataset:
             raise InputError(f"a sample needs at least 1 question, not {n}")
         strata = defaultdict(list)
         for question in self.questions:
-            strata[question.category, question.language].append(digest(f"{seed}:{question.id}"))
+            strata[question.category, question.language].append(text_hash(f"{seed}:{question.id}"))
         # Each stratum is spread evenly over 0..1, so every prefix of the merged order is proportional.
         order = sorted(
             ((place + 0.5) / len(keys), key)
@@ -95,7 +95,7 @@ class Dataset:
             for place, key in enumerate(sorted(keys))
         )
         chosen = {key for _, key in order[:n]}
-        return self.where(lambda _, question: digest(f"{seed}:{question.id}") in chosen)
+        return self.where(lambda _, question: text_hash(f"{seed}:{question.id}") in chosen)
 
     def frame(self) -> "pd.DataFrame":
         """One row per question."""
@@ -125,7 +125,7 @@ class Dataset:
         return replace(self, checksum=checksum(kept), conversations=kept)
 
 
-def digest(text: str) -> str:
+def text_hash(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 

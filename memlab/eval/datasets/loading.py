@@ -40,6 +40,8 @@ def load_dataset(
 
 def _load(source: Any, times: TimeReader, encoding: str | None) -> Dataset:
     if isinstance(source, Dataset):
+        if not source.questions:
+            raise InputError(f"{source.name} holds no questions")
         return source
     if not isinstance(source, str | Path):
         return _from_hugging_face("dataset", source, times)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from memlab.eval.datasets.assembly import assemble
-from memlab.eval.datasets.dataset import Conversation, Dataset, Question, digest
+from memlab.eval.datasets.dataset import Conversation, Dataset, Question, text_hash
 from memlab.records import Turn
 from memlab.storage.formats.files import shaped_like
 from memlab.storage.formats.json_values import read_json
@@ -36,8 +36,8 @@ def _conversation(record: dict[str, Any]) -> Conversation:
     answers = () if id.endswith("_abs") else (str(record["answer"]),)
     asked_at = _time(record["question_date"])
     question = Question(id, record["question"], answers, tuple(evidence), record["question_type"], asked_at)
-    split = "test" if int(digest(id.removesuffix("_abs"))[:8], 16) % 2 else "dev"
-    return Conversation(f"history-{digest(id)[-12:]}", split, tuple(turns), (question,))
+    split = "test" if int(text_hash(id.removesuffix("_abs"))[:8], 16) % 2 else "dev"
+    return Conversation(f"history-{text_hash(id)[-12:]}", split, tuple(turns), (question,))
 
 
 def _time(text: str) -> datetime:

@@ -1,9 +1,6 @@
 """The result of a comparison: its rows, the tables that follow from them, and its files."""
 
-import gzip
-import json
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +11,17 @@ import pandas as pd
 from memlab.errors import InputError
 from memlab.eval.cache import digest
 from memlab.eval.costs import COST_COLUMNS
-from memlab.eval.markup import csv_bytes
 from memlab.eval.report import documents, tables
+from memlab.eval.report.files import read_run, write_run
 from memlab.eval.rows import (
     QUESTION_KEY,
     TEXT_COLUMNS,
     failure_causes,
-    row_frame,
     scored_again,
     with_check,
     with_gate,
 )
 from memlab.eval.scoring import SCORING_VERSION
-from memlab.paths import replacing
 
 Records = list[dict[str, Any]]
 _SHOWN = ["question", "answers", "reply", "outcome", "evidence_recall", "support", "grounding"]
@@ -77,6 +72,9 @@ class Report:
         """The manifest of each run that this report holds."""
         return self.manifest.get("runs", [self.manifest])
 
+    def rows_of(self, label: str) -> pd.DataFrame:
+        return self.questions[self.questions["system"] == self._system(label)]
+
     def by(self, *columns: str) -> pd.DataFrame:
         """The summary for each value of columns such as "language" and "category"."""
         if unknown := set(columns) - set(self.questions):
@@ -110,25 +108,22 @@ class Report:
         They apply to `systems`, or to all. With neither, the saved replies are scored again by today's rules.
         """
         chosen = list(map(self._system, [systems] if isinstance(systems, str) else systems))
-        rows = self.rows
-        entry: dict[str, Any] = {"gate": gate, "check": check, "systems": chosen}
         if gate is None and check is None:
-            rows, entry = scored_again(rows), {"scoring_version": SCORING_VERSION}
+            rules = {"scoring_version": SCORING_VERSION, "judge": None}
+            joined = "runs" in self.manifest
+            changes = {"runs": [run | rules for run in self.runs]} if joined else rules
+            return self._revised(scored_again(self.rows), {"scoring_version": SCORING_VERSION}, changes)
         parts = []
-        for name, part in rows.groupby("system", sort=False):
+        for name, part in self.rows.groupby("system", sort=False):
             knobs = self.manifest["systems"][name]["knobs"]
-            for value, knob, apply in (
-                (gate, "gate_threshold", with_gate),
-                (check, "answer_threshold", with_check),
-            ):
-                if value is not None and (not chosen or name in chosen):
-                    part = apply(part, knobs[knob] if value is True else float(value))
+            if gate is not None and (name in chosen or not chosen):
+                part = with_gate(part, knobs["gate_threshold"] if gate is True else float(gate))
+            if check is not None and (name in chosen or not chosen):
+                part = with_check(part, knobs["answer_threshold"] if check is True else float(check))
             parts.append(part)
-        history = {
-            "run": digest(self.manifest["run"], entry)[:12],
-            "rescored": [*self.manifest.get("rescored", []), entry],
-        }
-        return replace(self, rows=pd.concat(parts).sort_index(), manifest=self.manifest | history)
+        return self._revised(
+            pd.concat(parts).sort_index(), {"gate": gate, "check": check, "systems": chosen}, {}
+        )
 
     def failures(self, system: str | None = None) -> pd.DataFrame:
         """The missed questions, each with its `cause`: not retrieved, lost in packing, gated or misread."""
@@ -149,64 +144,19 @@ class Report:
             pairs = tables.paired(self.rows_of(system) if system else self.questions, other.questions)
             if pairs["system"].nunique() > 1 or pairs["system_other"].nunique() > 1:
                 pairs = pairs[pairs["system"] == pairs["system_other"]]
-        pairs = pairs[(pairs["status"] == "scored") & (pairs["status_other"] == "scored")]
-        if pairs.empty:
-            raise InputError("the two have no scored question under the same system label in common")
-        differs = pd.Series(False, pairs.index)
-        for name in ("outcome", "evidence_recall"):
-            ours, theirs = pairs[name], pairs[f"{name}_other"]
-            differs |= ours.notna() & theirs.notna() & (ours != theirs)
-        both = [
-            name + suffix for name in ("outcome", "reply", "evidence_recall") for suffix in ("", "_other")
-        ]
-        return pairs.loc[differs, ["system", *QUESTION_KEY[1:], "question", "answers", *both]].reset_index(
-            drop=True
-        )
+        return tables.disagreements(pairs)
 
     def save(self, folder: str | Path, text: bool = True) -> Path:
         """Write the run's files. Without `text`, rows hold ids and scores only, and are fit to publish."""
         folder = Path(folder).expanduser()
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not text:
-            return replace(self, rows=self.rows.assign(**dict.fromkeys(TEXT_COLUMNS))).save(folder)
-        lines = self.rows.dropna(axis="columns", how="all").to_json(
-            orient="records", lines=True, double_precision=10
+        write_run(
+            self if text else replace(self, rows=self.rows.assign(**dict.fromkeys(TEXT_COLUMNS))), folder
         )
-        figures = documents.figures(self)
-        files = {
-            "questions.jsonl.gz": gzip.compress(lines.encode(), mtime=0),
-            "summary.csv": csv_bytes(self.summary),
-            "hardware.csv": csv_bytes(self.hardware),
-            "hardware.json": json.dumps({"costs": self.cost_records, "curves": self.curve_records}).encode(),
-            **{f"figures/{name}.png": image for name, image in figures.items()},
-            "report.md": documents.markdown(self, figures).encode(errors="replace"),
-            "report.html": documents.html(self, figures, whole_page=True).encode(errors="replace"),
-            "manifest.json": json.dumps(self.manifest, indent=1).encode() + b"\n",
-        }
-        # The manifest goes first and comes back last, so that a half-written folder never passes for a run.
-        for stale in ("manifest.json", *(f"figures/{name}.png" for name in documents.FIGURES)):
-            (folder / stale).unlink(missing_ok=True)
-        for name, content in files.items():
-            with replacing(folder / name) as scratch:
-                scratch.write_bytes(content)
         return folder
 
     @classmethod
     def load(cls, folder: str | Path) -> "Report":
-        folder = Path(folder).expanduser()
-
-        def read(name: str, parse: Callable[[bytes], Any]) -> Any:
-            try:
-                return parse((folder / name).read_bytes())
-            except (OSError, ValueError, EOFError, zlib.error) as error:
-                cause = getattr(error, "strerror", None) or error
-                raise InputError(f"{folder} is not a finished run: {name}: {cause}") from error
-
-        manifest, hardware = read("manifest.json", json.loads), read("hardware.json", json.loads)
-        records = read(
-            "questions.jsonl.gz", lambda raw: list(map(json.loads, gzip.decompress(raw).splitlines()))
-        )
-        return cls(row_frame(records), manifest, hardware["costs"], hardware["curves"])
+        return cls(*read_run(Path(folder).expanduser()))
 
     @classmethod
     def join(cls, reports: dict[str, "Report"]) -> "Report":
@@ -245,5 +195,9 @@ class Report:
             raise InputError(f"this run has no system {label!r}; it has: {', '.join(systems)}")
         return label
 
-    def rows_of(self, label: str) -> pd.DataFrame:
-        return self.questions[self.questions["system"] == self._system(label)]
+    def _revised(self, rows: pd.DataFrame, step: dict[str, Any], changes: dict[str, Any]) -> "Report":
+        history = {
+            "run": digest(self.manifest["run"], step)[:12],
+            "rescored": [*self.manifest.get("rescored", []), step],
+        }
+        return replace(self, rows=rows, manifest=self.manifest | changes | history)

@@ -30,6 +30,22 @@ _HEADINGS = {
     "cached_latency_s": "cached s",
     "latency_s": "cold s",
 }
+_RANKING = [
+    "recall@5",
+    "recall@10",
+    "recall@30",
+    "answerable_recall@10",
+    "any@10",
+    "all@10",
+    "mrr",
+    "ndcg@10",
+]
+_TIMING = ["recall_p50_ms", "recall_p95_ms", "answer_p50_ms", "answer_p95_ms"]
+_TESTS = ["system", "versus", "metric", "n", "difference", "low", "high", "higher", "lower", "unit", "p_holm"]
+_HARDWARE = [
+    *("profile", "system", "index", "basis", "accuracy", "hallucination_rate", "prompt_tokens", "n_ctx"),
+    *("latency_s", "cached_latency_s", "vram_mib", "peak_rss_mib", "fits", "max_context", "model"),
+]
 _QUALITY = ["accuracy", "f1", "hallucination_rate", "abstention_rate", "evidence_recall", "recall@10"]
 
 
@@ -68,13 +84,9 @@ def _cell(name: str, value: Any) -> str:
         return f"{value:,.0f}"
     if name in ("p", "p_holm") and value < 0.001:
         return "<0.001"
-    return (
-        f"{value:,.1f}"
-        if name.endswith("_ms")
-        else f"{value:,.2f}"
-        if name.endswith("_s")
-        else f"{value:.3f}"
-    )
+    if name.endswith("_ms"):
+        return f"{value:,.1f}"
+    return f"{value:,.2f}" if name.endswith("_s") else f"{value:.3f}"
 
 
 def preamble(report: "Report") -> list[str]:
@@ -93,6 +105,12 @@ def preamble(report: "Report") -> list[str]:
             lines.append("Intervals and tests are by question, and hold for these conversations only.")
         if reader and any(one["knobs"]["budget"] >= reader["n_ctx"] for one in run["systems"].values()):
             lines.append(f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens.")
+    scorers = {run["judge"] or f"rules v{run['scoring_version']}" for run in report.runs if run["reader"]}
+    if len(scorers) > 1:
+        lines.append(
+            f"These runs were scored differently ({', '.join(sorted(scorers))}), so their answers do not "
+            "compare. Use --rescore."
+        )
     lines += [f"Rescored from saved rows: {entry}." for entry in report.manifest.get("rescored", [])]
     unscored = report.rows[report.rows["status"] != "scored"]
     for (system, status), group in unscored.groupby(["system", "status"], sort=False):
@@ -134,17 +152,6 @@ def headline(report: "Report") -> list[Section]:
 def full(report: "Report") -> list[Section]:
     summary, hardware = report.summary, report.hardware
     answered = summary["abstention_rate"].notna().any()
-    ranking = [
-        "recall@5",
-        "recall@10",
-        "recall@30",
-        "answerable_recall@10",
-        "any@10",
-        "all@10",
-        "mrr",
-        "ndcg@10",
-    ]
-    timing = [f"{stage}_p{p}_ms" for stage in ("recall", "answer") for p in (50, 95)]
     sections = [
         Section(
             "Summary",
@@ -155,22 +162,7 @@ def full(report: "Report") -> list[Section]:
         ),
         Section(
             "Paired tests",
-            cells(
-                report.tests(),
-                [
-                    "system",
-                    "versus",
-                    "metric",
-                    "n",
-                    "difference",
-                    "low",
-                    "high",
-                    "higher",
-                    "lower",
-                    "unit",
-                    "p_holm",
-                ],
-            ),
+            cells(report.tests(), _TESTS),
             "The first system minus the second, and on how many questions it was higher and lower. P-values "
             "are corrected for all the tests in this table; the intervals are not.",
         ),
@@ -187,7 +179,7 @@ def full(report: "Report") -> list[Section]:
         ),
         Section(
             "Retrieval",
-            cells(summary, ["system", "evidence_recall", "cited_recall", *ranking, "gated_answerable"]),
+            cells(summary, ["system", "evidence_recall", "cited_recall", *_RANKING, "gated_answerable"]),
             "Ranking metrics are over all questions with labelled evidence, unless they say answerable.",
         ),
         Section(
@@ -204,19 +196,16 @@ def full(report: "Report") -> list[Section]:
         "prompt_tokens",
         "history_tokens",
         "fitted_share",
-        *timing,
+        *_TIMING,
         "peak_rss_mib",
         "vram_mib",
     ]
     sections.append(
         Section("Cost", cells(summary, columns), "Measured. Answer times include prefix caching.")
     )
-    columns = ["profile", "system", "index", "basis", "accuracy", "hallucination_rate", "prompt_tokens"]
-    columns += ["n_ctx", "latency_s", "cached_latency_s", "vram_mib", "peak_rss_mib", "fits", "max_context"]
-    columns.append("model")
     caveats = [line for note in hardware["note"] for line in note.splitlines()]
     note = " ".join([_hardware_note(report), *dict.fromkeys(caveats)])
-    sections.append(Section("Hardware", cells(hardware, columns), note, ["latency", "vram"]))
+    sections.append(Section("Hardware", cells(hardware, _HARDWARE), note, ["latency", "vram"]))
     return [section for section in sections if len(section.table)]
 
 

@@ -37,13 +37,13 @@ def summarise(rows: pd.DataFrame, by: Sequence[str] = ("system",)) -> pd.DataFra
     return pd.DataFrame(records)
 
 
-def paired_tests(rows: pd.DataFrame, reference: str, metrics: Sequence[str] = TESTED) -> pd.DataFrame:
+def paired_tests(rows: pd.DataFrame, reference: str) -> pd.DataFrame:
     """`reference` minus each other system. `p_holm` is corrected for all the tests in the table."""
     scores = question_scores(rows)
     records = []
     for system in scores["system"].unique():
         pairs = paired(scores[scores["system"] == reference], scores[scores["system"] == system])
-        for metric in metrics if system != reference else ():
+        for metric in TESTED if system != reference else ():
             test = paired_test(pairs[metric], pairs[f"{metric}_other"], pairs["cluster"])
             if test.n:
                 records.append({"system": reference, "versus": system, "metric": metric} | asdict(test))
@@ -55,6 +55,20 @@ def paired_tests(rows: pd.DataFrame, reference: str, metrics: Sequence[str] = TE
 def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """The questions that both tables have, with the second's columns suffixed `_other`."""
     return first.merge(second, on=QUESTION_KEY, suffixes=("", "_other"))
+
+
+def disagreements(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The `paired` questions whose outcome or evidence recall differs."""
+    pairs = pairs[(pairs["status"] == "scored") & (pairs["status_other"] == "scored")]
+    if pairs.empty:
+        raise InputError("the two have no scored question under the same system label in common")
+    differs = pd.Series(False, pairs.index)
+    for name in ("outcome", "evidence_recall"):
+        ours, theirs = pairs[name], pairs[f"{name}_other"]
+        differs |= ours.notna() & theirs.notna() & (ours != theirs)
+    both = [name + suffix for name in ("outcome", "reply", "evidence_recall") for suffix in ("", "_other")]
+    shown = ["system", "conversation", "question_id", "question", "answers", *both]
+    return pairs.loc[differs, shown].reset_index(drop=True)
 
 
 def support_auroc(rows: pd.DataFrame) -> pd.DataFrame:

@@ -8,13 +8,13 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from memlab.eval.answering import ReaderSource, open_reader
 from memlab.eval.datasets import load_dataset
 from memlab.eval.markup import csv_bytes, markdown_table, markdown_text
 from memlab.eval.provenance import describe_machine
 from memlab.eval.reproduce.claims import Claim, Experiment, load_claims
 from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
 from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
-from memlab.eval.runner import ReaderSource, open_reader
 from memlab.paths import replacing
 
 DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import pandas as pd
 
-from memlab.config import Config
 from memlab.eval.compare import compare
 from memlab.eval.costs import DEFAULT_MODEL
 from memlab.eval.datasets import Conversation, Dataset, Question, load_dataset
@@ -18,10 +16,7 @@ from memlab.eval.prompts import ANSWER_TOKENS
 from memlab.eval.report import Report
 from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
 from memlab.eval.rows import question_scores
-from memlab.eval.systems import Excerpt, resolve_systems
 from memlab.hardware.estimate import estimate
-from memlab.memory import Memory
-from memlab.records import Turn
 
 _PROJECTED = ("latency_s", "vram_gib")
 
@@ -47,19 +42,15 @@ def compare_systems(
         cuts = [cut for one in cuts for cut in _windows(one, hours)]
     if not (kept := tuple(one for one in cuts if one.questions)):
         raise UntestableError(f"{data.name} has no question that suits it.")
-    with ExitStack() as cleanup:
-        arms = dict(systems)
-        for system in resolve_systems(systems, Config()) if live else ():
-            if system.kind == "tiered":
-                arms[system.label] = _LiveSession(system.config, cleanup)
-        report = compare(
-            replace(data, conversations=kept, checksum=checksum(kept)),
-            arms,
-            setting.reader if reader else None,
-            sample=setting.sample or sample,
-            profiles=[profile] if profile else [],
-            cache=setting.cache,
-        )
+    report = compare(
+        replace(data, conversations=kept, checksum=checksum(kept)),
+        systems,
+        setting.reader if reader else None,
+        sample=setting.sample or sample,
+        live=live,
+        profiles=[profile] if profile else [],
+        cache=setting.cache,
+    )
     conditions = [_describe(data, report, hours)]
     if reader and setting.reader:
         conditions.append(f"Reader: {setting.reader.name}.")
@@ -95,24 +86,6 @@ def _windows(conversation: Conversation, hours: float) -> list[Conversation]:
         )
         for start, own in asked.items()
     ]
-
-
-class _LiveSession:
-    """A memory asked within its last session, which is the only way that L1 comes into play."""
-
-    def __init__(self, config: Config, cleanup: ExitStack) -> None:
-        self._config, self._open = config, cleanup.enter_context(ExitStack())
-
-    def ingest(self, turns: Sequence[Turn]) -> None:
-        self._open.close()
-        self._memory = self._open.enter_context(Memory(config=self._config))
-        self._memory.add_many(turns)
-        self._memory.search("warm up")
-        self._session = turns[-1].session if turns else None
-
-    def context(self, question: str, now: datetime) -> Excerpt:
-        found = self._memory.recall(question, self._session, now=now)
-        return Excerpt(found.text, found.turn_ids, found.cited_ids)
 
 
 def _scores(report: Report) -> pd.DataFrame:

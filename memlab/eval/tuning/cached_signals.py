@@ -12,11 +12,11 @@ import pandas as pd
 
 from memlab.config import Config
 from memlab.errors import InputError
+from memlab.eval.bench import Bench
 from memlab.eval.datasets import Conversation, load_dataset
 from memlab.eval.executors import Executor, open_executor
 from memlab.eval.fitting import Labelled, SignalCache
 from memlab.eval.metrics import RANKING_METRICS
-from memlab.eval.systems import Bench
 from memlab.eval.tuning.objectives import CACHED_METRICS, metric_from_ranks
 from memlab.retrieval.signals import Signal
 
@@ -140,8 +140,6 @@ def cache_signals(
 ) -> CachedSignals:
     """Ingest `dataset`, and collect every signal of every question's candidates."""
     data = load_dataset(dataset, split).sample(sample)
-    if not data.questions:
-        raise InputError(f"{data.name} has no questions")
     with open_executor(workers) as executor:
         return collect(executor, data.conversations, Config.load(config), signals, cache)
 

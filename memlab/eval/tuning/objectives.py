@@ -24,13 +24,14 @@ Scores = Any
 
 @dataclass(frozen=True)
 class Gain:
-    """The objective before and after, and the improvement with its 95% interval. Positive is better."""
+    """The objective before and after, and the improvement with its 95% interval and standard error."""
 
     before: float
     after: float
-    mean: float
+    mean: float  # Positive is better.
     low: float
     high: float
+    error: float
     n: int
     unit: str
 
@@ -80,17 +81,18 @@ class Objective:
     def gain(self, before: Scores, after: Scores, conversations: np.ndarray) -> Gain:
         old, new = self.value(before), self.value(after)
         if self.function:
-            low, high, unit = self._bootstrap(before, after, conversations)
-            return Gain(old, new, new - old, low, high, len(before), unit)
+            gaps, unit = self._bootstrap(before, after, conversations)
+            low, high = np.nanquantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
+            return Gain(old, new, new - old, low, high, float(np.nanstd(gaps)), len(before), unit)
         # The paired test is for scores up to 1, which tokens and milliseconds are not.
         scale = self.sign * float(np.nanmax([1, *before, *after]))
         test = paired_test(after / scale, before / scale, conversations)
-        mean, low, high = (abs(scale) * end for end in (test.difference, test.low, test.high))
-        return Gain(old, new, mean, low, high, test.n, test.unit)
+        mean, low, high, error = (abs(scale) * x for x in (test.difference, test.low, test.high, test.error))
+        return Gain(old, new, mean, low, high, error, test.n, test.unit)
 
     def _bootstrap(
         self, before: pd.DataFrame, after: pd.DataFrame, conversations: np.ndarray
-    ) -> tuple[float, float, str]:
+    ) -> tuple[list[float], str]:
         """A callable need not be a mean over questions, so its interval comes from paired resampling."""
         units = [np.flatnonzero(conversations == name) for name in np.unique(conversations)]
         unit = "conversation" if len(units) >= MIN_CLUSTERS else "question"
@@ -101,8 +103,7 @@ class Objective:
             rows = np.concatenate([units[index] for index in draw])
             first, second = (table.iloc[rows].reset_index(drop=True) for table in (before, after))
             gaps.append(self.value(second) - self.value(first))
-        low, high = np.nanquantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-        return low, high, unit
+        return gaps, unit
 
 
 def metric_from_ranks(metric: str, owner: np.ndarray, ranks: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -17,11 +17,15 @@ class UnprovenGainWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuned:
-    """`config` is the best of `trials` on dev. `gain` compares it with `start` on `held_out`."""
+    """`config` is the best of `trials` if its `dev_gain` is above its standard error, and otherwise `start`.
+
+    `gain` compares `config` with `start` on `held_out`.
+    """
 
     config: Config
     start: Config
     trials: pd.DataFrame
+    dev_gain: Gain
     gain: Gain
     objective: str
     dataset: str
@@ -35,7 +39,7 @@ class Tuned:
     @property
     def verdict(self) -> str:
         if not self.changes:
-            return "No setting beat the starting config on dev, so it is unchanged."
+            return "No setting gained more than its standard error on dev, so the config is unchanged."
         if self.gain.low > 0:
             return "The tuned config is better on held-out questions."
         if self.gain.mean < 0:
@@ -43,10 +47,10 @@ class Tuned:
         return "The gain on held-out questions is not clear of chance: label more before relying on it."
 
     def _lines(self) -> list[str]:
-        gain, values = self.gain, self.trials[self.objective]
+        gain, dev = self.gain, self.dev_gain
         return [
             f"{self.objective} on {self.dataset}, best of {len(self.trials):,} trials.",
-            f"On dev: {values.iloc[0]:.3f} to {values[self.trials['chosen']].iloc[0]:.3f}.",
+            f"On dev: {dev.before:.3f} to {dev.after:.3f}, with a standard error of {dev.error:.3f}.",
             f"Held out ({self.held_out}; {gain.n:,} questions): {gain.before:.3f} to {gain.after:.3f}, "
             f"a gain of {gain.mean:+.3f} [{gain.low:+.3f}, {gain.high:+.3f}].",
             "The 95% interval is by conversation."

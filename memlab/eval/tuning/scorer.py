@@ -12,11 +12,13 @@ from tqdm import tqdm
 
 from memlab.config import Config
 from memlab.errors import ReaderError
+from memlab.eval.answering import ReaderSource
+from memlab.eval.bench import Bench
 from memlab.eval.datasets import Conversation
 from memlab.eval.executors import Executor
+from memlab.eval.lineup import System
 from memlab.eval.rows import row_frame
-from memlab.eval.runner import Job, ReaderSource, run_job
-from memlab.eval.systems import Bench, System
+from memlab.eval.runner import Job, run_job
 from memlab.eval.tuning.cached_signals import CachedSignals, read_signals
 from memlab.eval.tuning.objectives import Objective, Scores
 from memlab.eval.tuning.space import Setting, other_knobs, weights_of

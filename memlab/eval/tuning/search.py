@@ -11,7 +11,7 @@ from memlab.eval.datasets import Conversation
 from memlab.eval.fitting import fit_weights
 from memlab.eval.statistics import ROUNDING
 from memlab.eval.tuning.cached_signals import CachedSignals, collect
-from memlab.eval.tuning.objectives import Scores
+from memlab.eval.tuning.objectives import Gain, Scores
 from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
 from memlab.eval.tuning.space import WEIGHT, Setting, Space, features, grid, other_knobs, sample
 from memlab.knobs import CUSTOM_SIGNAL
@@ -27,9 +27,12 @@ _PROPOSALS = 500
 
 @dataclass(frozen=True)
 class Trial:
+    """A fit keeps its `cross_validated` scores, since its setting's own would flatter it."""
+
     source: str
     setting: Setting
     value: float
+    cross_validated: Scores = None
 
 
 def folds(conversations: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -69,7 +72,18 @@ class Search:
         self._score([{}, *settings])
         return self._try("start", [{}], seen) + self._try(self.method, settings, seen)
 
-    def best(self, trials: Sequence[Trial]) -> Trial:
+    def choose(self, trials: Sequence[Trial], seen: np.ndarray) -> tuple[Trial, Gain]:
+        """The trial to keep, and the best one's gain over the start.
+
+        By the one-standard-error rule, the start stays unless that gain is larger than its standard error:
+        the best of several trials beats the start by chance alone, and then does worse on new questions.
+        """
+        best = self._best(trials)
+        before, after = (self._scores_of(trial, seen) for trial in (trials[0], best))
+        gain = self.scorer.objective.gain(before, after, conversation_ids(self.conversations)[seen])
+        return (best if gain.mean > gain.error + ROUNDING else trials[0]), gain
+
+    def _best(self, trials: Sequence[Trial]) -> Trial:
         """Of equals the earliest, so that nothing changes without a reason."""
         merits = np.array([self.scorer.objective.sign * trial.value for trial in trials])
         if np.isnan(merits).all():
@@ -82,6 +96,11 @@ class Search:
             self._scores |= zip(new, self.scorer.quickest(self.conversations, [*new.values()]), strict=True)
         return [self._scores[key] for key in keys]
 
+    def _scores_of(self, trial: Trial, seen: np.ndarray) -> Scores:
+        if trial.cross_validated is not None:
+            return trial.cross_validated
+        return self._score([trial.setting])[0][seen]
+
     def _try(self, source: str, settings: Sequence[Setting], seen: np.ndarray) -> list[Trial]:
         values = (self.scorer.objective.value(scores[seen]) for scores in self._score(settings))
         return [Trial(source, setting, value) for setting, value in zip(settings, values, strict=True)]
@@ -93,7 +112,7 @@ class Search:
         trials = self._fit({}, seen) if has_weights else []
         trials += self._explore(others, seen, random) if others else []
         trials = self._try("start", [{}], seen) + trials
-        if has_weights and (knobs := other_knobs(self.best(trials).setting, self.scorer.start)):
+        if has_weights and (knobs := other_knobs(self._best(trials).setting, self.scorer.start)):
             trials += self._fit(knobs, seen)
         return trials
 
@@ -128,7 +147,8 @@ class Search:
         cached, unseen = self._signals[key], []
         if objective.from_signals:
             self._scores[key] = cached.scores(None, objective.name)
-        for fold in folds(conversation_ids(self.conversations)[seen], self.seed):
+        masks = folds(conversation_ids(self.conversations)[seen], self.seed)
+        for fold in masks:
             held = seen.copy()
             held[seen] = fold
             fits = [self._weights(cached, seen & ~held, pull) for pull in _PULLS]
@@ -137,11 +157,13 @@ class Search:
                 if objective.from_signals
                 else scorer.pipeline(questions_in(self.conversations, held), [knobs | one for one in fits])
             )
-        values = (objective.value(objective.join([*parts])) for parts in zip(*unseen, strict=True))
-        return [
-            Trial(f"fit, pull {pull:g}", knobs | self._weights(cached, seen, pull), value)
-            for pull, value in zip(_PULLS, values, strict=True)
-        ]
+        question_order = np.argsort(np.concatenate([np.flatnonzero(fold) for fold in masks]))
+        trials = []
+        for pull, parts in zip(_PULLS, zip(*unseen, strict=True), strict=True):
+            scores = objective.join([*parts]).take(question_order)
+            setting = knobs | self._weights(cached, seen, pull)
+            trials.append(Trial(f"fit, pull {pull:g}", setting, objective.value(scores), scores))
+        return trials
 
     def _weights(self, cached: CachedSignals, seen: np.ndarray, pull: float) -> Setting:
         bounds: dict[str, tuple[float | None, float | None]] = {}

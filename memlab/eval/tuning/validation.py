@@ -10,9 +10,9 @@ import pandas as pd
 
 from memlab.config import Config
 from memlab.errors import InputError
+from memlab.eval.answering import ReaderSource, reader_or_none
 from memlab.eval.datasets import Conversation, load_dataset
 from memlab.eval.executors import open_executor
-from memlab.eval.runner import ReaderSource, reader_or_none
 from memlab.eval.tuning.objectives import Gain, Objective
 from memlab.eval.tuning.result import Tuned, UnprovenGainWarning
 from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
@@ -61,7 +61,7 @@ def tune(
         scorer = Scorer(start, goal, executor, reader, signals, cache)
         search = Search(scorer, dev, method, axes, trials, seed)
         tried = search.run(everything)
-        best = search.best(tried)
+        best, dev_gain = search.choose(tried, everything)
         if "test" in data.splits:
             test = data.select("test").sample(sample, seed).conversations
             checks, held_out = [(test, best.setting)], "the test split"
@@ -69,12 +69,15 @@ def tune(
                 held_out += ", which shares conversations with dev"
         else:
             masks = folds(conversation_ids(dev), seed)
-            checks = [(questions_in(dev, mask), search.best(search.run(~mask)).setting) for mask in masks]
+            checks = []
+            for mask in masks:
+                chosen, _ = search.choose(search.run(~mask), ~mask)
+                checks.append((questions_in(dev, mask), chosen.setting))
             held_out = f"{len(masks)} folds by {'conversation' if len(dev) > 1 else 'question'}"
         gain = _gain(scorer, checks)
 
     table = _trial_frame(tried, best, start, goal.name)
-    tuned = Tuned(start.replace(best.setting), start, table, gain, goal.name, data.name, held_out)
+    tuned = Tuned(start.replace(best.setting), start, table, dev_gain, gain, goal.name, data.name, held_out)
     if tuned.changes and not gain.low > 0:
         warnings.warn(tuned.verdict, UnprovenGainWarning, stacklevel=2)
     return tuned

@@ -1,0 +1,107 @@
+"""The reader's part of a job: open it, ask it each distinct prompt once, and score its replies."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import cache, lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from memlab.errors import ReaderError
+from memlab.eval.cache import cached_reply
+from memlab.eval.datasets import Question
+from memlab.eval.prompts import ANSWER_TOKENS
+from memlab.eval.scoring import Score, score
+from memlab.eval.scoring.judge import judge
+from memlab.models.readers import Reader, Reply, load_reader
+from memlab.records import Message
+from memlab.retrieval.grounding import grounding
+
+ReaderSource = Reader | str | Path | None
+Grader = Callable[[str, tuple[str, ...], str], Score]
+
+# A worker process keeps its reader and its judge from one job to the next.
+_worker_reader = lru_cache(maxsize=2)(load_reader)
+
+
+def reader_or_none(source: ReaderSource) -> ReaderSource:
+    return None if str(source).lower() == "none" else source
+
+
+def open_reader(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader | None:
+    """A reader that is given by name closes with `cleanup`; one that the caller opened stays open."""
+    source = reader_or_none(source)
+    if isinstance(source, str | Path):
+        return cleanup.enter_context(closing(load_reader(source, n_ctx)))
+    return source
+
+
+def worker_reader(source: ReaderSource, n_ctx: int | None) -> Reader | None:
+    return _worker_reader(source, n_ctx) if isinstance(source, str | Path) else source
+
+
+def ask_all(
+    reader: Reader, use_cache: bool, prompts: list[list[Message]], progress: Callable[[float], object]
+) -> list[Reply | ReaderError]:
+    """Each prompt's reply. They are asked in sorted order, so that those that share a prefix reuse it."""
+
+    def ask(prompt: list[Message]) -> Reply | ReaderError:
+        try:
+            return cached_reply(reader, use_cache, prompt, ANSWER_TOKENS)
+        except ReaderError as error:
+            return error
+
+    keys = [tuple(message["content"] for message in prompt) for prompt in prompts]
+    distinct = dict(zip(keys, prompts, strict=True))
+    order = sorted(distinct)
+    replies: dict[tuple[str, ...], Reply | ReaderError] = {}
+    pool = ThreadPoolExecutor(reader.concurrency)
+    try:
+        for key, reply in zip(order, pool.map(ask, [distinct[key] for key in order]), strict=True):
+            replies[key] = reply
+            progress(len(replies) / len(order))
+    finally:
+        pool.shutdown(cancel_futures=True)  # On Ctrl-C, only the requests under way are waited for.
+    return [replies[key] for key in keys]
+
+
+def grader(model: Reader | None, use_cache: bool) -> Grader:
+    """The rules, or `model` as judge. Systems often give the same reply, which is graded once."""
+    if model is None:
+        return cache(score)
+    return cache(partial(judge, partial(cached_reply, model, use_cache)))
+
+
+def failure(error: ReaderError) -> dict[str, Any]:
+    return {"status": "failed", "reason": str(error)}
+
+
+def answer_columns(
+    question: Question, context: Any, reply: Reply | ReaderError, grade: Grader
+) -> dict[str, Any]:
+    """What a reply adds to its question's row. Only a memory's context has an answer check of its own."""
+    if isinstance(reply, ReaderError):
+        return failure(reply)
+    try:
+        graded = grade(reply.text, tuple(question.answers), question.text)
+    except ReaderError as error:
+        return failure(error)
+    if hasattr(context, "accepts"):
+        grounded, rejected = context.grounding(reply.text), not context.accepts(reply.text)
+    else:
+        grounded, rejected = grounding(reply.text, question.text, context.text), False
+    return {
+        "reply": reply.text,
+        "truncated": reply.truncated,
+        "grounding": grounded,
+        "rejected": rejected,
+        "reply_outcome": graded.outcome,
+        "reply_f1": graded.f1,
+        "outcome": "abstained" if rejected else graded.outcome,
+        "f1": 0.0 if rejected else graded.f1,
+        "prompt_tokens": reply.prompt_tokens,
+        "cached_tokens": reply.cached_tokens,
+        "completion_tokens": reply.completion_tokens,
+        "first_token_ms": reply.first_token_s * 1000,
+        "answer_ms": reply.total_s * 1000,
+    }

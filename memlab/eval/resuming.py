@@ -1,0 +1,63 @@
+"""Run a comparison's jobs, leaving out the work that an earlier run finished."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+from tqdm import tqdm
+
+from memlab.eval.cache import Cache, digest
+from memlab.eval.executors import Executor
+from memlab.eval.provenance import describe_system
+from memlab.eval.runner import Job, run_job
+
+Result = dict[str, Any]
+
+
+def run_jobs(jobs: list[Job], method: dict[str, Any], executor: Executor) -> list[list[Result]]:
+    """Each system's result on each conversation. `method` is all else that those results depend on."""
+    systems, store = jobs[0].systems, Cache("runs", jobs[0].cache)
+    identities = [digest(method, describe_system(system)) for system in systems]
+    contents = [digest(job.conversation) for job in jobs]
+
+    def key(conversation: int, system: int) -> str:
+        return digest(contents[conversation], identities[system])
+
+    results = [[store.get(key(c, s)) for c in range(len(jobs))] for s in range(len(systems))]
+    missing = {
+        c: todo for c in range(len(jobs)) if (todo := [s for s, own in enumerate(results) if not own[c]])
+    }
+    waiting = [replace(jobs[c], systems=[systems[s] for s in todo]) for c, todo in missing.items()]
+    for (c, todo), finished in zip(missing.items(), _with_progress(waiting, executor), strict=True):
+        for s, result in zip(todo, finished, strict=True):
+            results[s][c] = result
+            if systems[s].kind != "custom" and all(row["status"] != "failed" for row in result["rows"]):
+                store.put(key(c, s), result)
+    return results
+
+
+def _with_progress(jobs: list[Job], executor: Executor) -> Iterator[list[Result]]:
+    """A job in this process moves the bar with each reply, and one elsewhere when it ends."""
+    sizes = [len(job.conversation.questions) * len(job.systems) for job in jobs]
+    ends, current = [0, *accumulate(sizes)], 0
+    with _progress_bar(ends[-1]) as bar:
+
+        def advance(share: float) -> None:
+            bar.update(int(ends[current] + share * sizes[current]) - bar.n)
+
+        work = partial(run_job, progress=advance) if executor.in_process else run_job
+        for finished in executor.map(work, jobs):
+            advance(1)
+            current += 1
+            yield finished
+
+
+def _progress_bar(total: int) -> tqdm:
+    # A log file keeps every redraw.
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20
+    return tqdm(
+        desc="comparing", total=total, unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
+    )
