@@ -286,6 +286,7 @@ class Memory:
 
     def backup(self, path: str | Path) -> None:
         """Write a consistent copy to a new file, also while others write."""
+        self._eraser.scrub_or_warn()  # The copy is page for page, so it would take any stray bytes along.
         self._store.backup(Path(path).expanduser())
 
     def close(self) -> None:

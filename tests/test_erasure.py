@@ -109,7 +109,7 @@ def test_a_correction_keeps_a_matter_that_is_still_stated_or_quotes_nothing(memo
     assert set(memory.frame("facts")["matter"]) == matters
 
 
-@pytest.mark.parametrize("finish", [Memory.close, lambda memory: memory.forget(ids=[])])
+@pytest.mark.parametrize("finish", ["close", "forget", "backup"])
 def test_many_erasures_can_share_one_rewrite(memory, tmp_path, monkeypatch, finish):
     rewrites, vacuum = [], Store._vacuum
     monkeypatch.setattr(Store, "_vacuum", lambda store: rewrites.append(vacuum(store)))
@@ -118,7 +118,8 @@ def test_many_erasures_can_share_one_rewrite(memory, tmp_path, monkeypatch, fini
     for id in ("x", "p0", "p1"):
         assert memory.forget(ids=[id], scrub=False) == 1
     assert ids(memory.search("Zyxwald")) == ["p2"] and not rewrites
-    finish(memory)
+    arguments = {"close": [], "forget": [[]], "backup": [tmp_path / "copy.db"]}
+    getattr(memory, finish)(*arguments[finish])
     assert len(rewrites) == 1 and not traces(tmp_path)
 
 

@@ -48,7 +48,7 @@ class Eraser:
             ) from error
 
     def scrub_or_warn(self) -> None:
-        """For opening and closing, since a file that cannot be rewritten can still be read."""
+        """For calls other than `forget`, since a file that cannot be rewritten can still be read."""
         try:
             self.scrub()
         except StorageError as error:
