@@ -1,29 +1,40 @@
-"""Every public call and command that needs no reader, at a usual size and at ten times that."""
+"""The public calls, commands and notebooks, at a usual size and at ten times that."""
 
+import gc
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from itertools import cycle, islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import nbformat
 import numpy as np
 import pandas as pd
 
 import memlab
 from benchmarks import corpus
+from benchmarks.calls_server import instant_reader
 from benchmarks.timing import MEMLAB, run_process, timed
 from memlab.eval.ablation import ablate
 from memlab.eval.datasets import Dataset
 from memlab.eval.index_sweep import sweep_index
 from memlab.eval.tuning import CachedSignals, UnprovenGainWarning, cache_signals
+from memlab.models.embedders import load_embedder
+from memlab.models.readers import gguf_path
+from memlab.notebook.execution import execute
+from memlab.paths import shipped
 from memlab.records import Turn
 
 Timings = Iterator[tuple[str, float]]
 REPEATS = 20
+SMALL_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _once(name: str, call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[str, float]:
+    gc.collect()  # Otherwise a collection that earlier calls made due can land on a short one.
     return name, timed(call, *arguments, **options)[0]
 
 
@@ -31,9 +42,9 @@ def _median(name: str, call: Callable[[Any], Any], inputs: Sequence[Any]) -> tup
     return name, float(np.median([timed(call, one)[0] for one in inputs]))
 
 
-def _command(folder: Path, name: str, options: str, *values: str) -> tuple[str, float]:
+def _command(folder: Path, name: str, options: str, *values: str, stdin: str = "") -> tuple[str, float]:
     command = (*MEMLAB, *name.split(), *options.split(), *values)
-    return f"memlab {name}", run_process(*command, folder=folder).seconds
+    return f"memlab {name}", run_process(*command, stdin=stdin, folder=folder).seconds
 
 
 def _reading(memory: memlab.Memory, turns: Sequence[Turn], folder: Path) -> Timings:
@@ -74,6 +85,8 @@ def _writing(memory: memlab.Memory, turns: Sequence[Turn], new: Sequence[Turn]) 
     yield _median("Memory.expire", memory.expire, facts[2::3])
     yield _once("Memory.forget, one turn", memory.forget, [turns[0].id])
     yield _once("Memory.search after forget", memory.search, new[0].text)
+    ids = [turn.id for turn in turns[1 : REPEATS + 1]]
+    yield _median("Memory.forget, one turn, scrub=False", lambda id: memory.forget([id], scrub=False), ids)
     yield _once("Memory.forget, one session", memory.forget, session=turns[-1].session)
     yield _once("Memory.forget, everything", memory.forget, everything=True)
 
@@ -99,6 +112,39 @@ def _memory(size: int, folder: Path) -> Timings:
     yield _command(folder, "import", "chats.csv --db imported.db")
     with memlab.Memory(folder / "imported.db") as memory:
         yield _once("import_chats, all present", memlab.import_chats, memory, chats, progress=False)
+    said = "\n".join(corpus.questions(REPEATS))
+    with instant_reader() as spec:
+        name, seconds = _command(folder, "chat", "--db imported.db --reader", spec, stdin=said)
+    yield f"{name}, {REPEATS} rounds, instant reader", seconds
+
+
+def _extraction(size: int, folder: Path) -> Timings:
+    turns, path = corpus.turns(size), folder / "extracted.db"
+    with (
+        instant_reader() as spec,
+        closing(memlab.load_reader(spec)) as reader,
+        memlab.Memory(path, extractor=reader) as memory,
+    ):
+        memory.add_many(turns)  # The extractor starts when they are stored.
+        yield "Memory.wait_for_extraction, instant reader", timed(memory.wait_for_extraction)[0]
+    model = load_embedder(memlab.Config())
+    renamed: Any = SimpleNamespace(
+        name="renamed", embed_query=model.embed_query, embed_passages=model.embed_passages
+    )
+    yield _once("Memory, reembed=True", lambda: memlab.Memory(path, embedder=renamed, reembed=True).close())
+
+
+def _notebooks(size: int, folder: Path) -> Timings:
+    """The two that explore one conversation. The others are made of calls that have their own rows."""
+    first = memlab.load_dataset("bundled").conversations[0]
+    padded = replace(first, turns=(*corpus.turns(max(0, size - len(first.turns))), *first.turns))
+    data = Dataset("padded", "", (padded,)).save(folder / "padded.jsonl")
+    for name in ("1-three-tiers", "6-your-own"):
+        notebook = nbformat.read(shipped("notebooks") / f"{name}.ipynb", as_version=4)
+        settings = next(cell for cell in notebook.cells if cell.cell_type == "code")
+        settings.source = settings.source.replace('"bundled"', repr(str(data)))
+        nbformat.write(notebook, copy := folder / f"{name}.ipynb")
+        yield _once(f"notebook {name}", execute, copy)
 
 
 def _labelled(count: int, path: Path) -> Path:
@@ -142,6 +188,11 @@ def _estimate(tokens: int, folder: Path) -> Timings:
     yield _command(folder, "estimate", f"llama2-7b:q4_0 --profile rtx-4070 --n-ctx {tokens}")
 
 
+def _calibrate(tokens: int, folder: Path) -> Timings:
+    gguf_path(SMALL_READER)  # Any download or conversion happens here, untimed.
+    yield _command(folder, "calibrate", f"--reader {SMALL_READER} --prompt-tokens {tokens} --out host.toml")
+
+
 def _weights(count: int, signals: CachedSignals) -> Timings:
     draws = np.random.default_rng(0).uniform(0, 3, (count, len(signals.names)))
     settings = [dict(zip(signals.names, draw, strict=True)) for draw in draws.tolist()]
@@ -155,11 +206,17 @@ def run(scratch: Path, quick: bool) -> pd.DataFrame:
         memory.add("I moved to York.")
         memlab.export(memory, scratch / "warm-up.parquet")
     signals = cache_signals("locomo", "dev", sample=1 if quick else None)
+    corpus.questions(1)
+    gc.collect()
+    gc.freeze()  # The corpus is a large heap, and collecting it is no part of any call.
     groups: list[tuple[Callable[[int, Path], Timings], int, str]] = [
         (_memory, 40 if quick else 1000, "turns"),
+        (_extraction, 20 if quick else 200, "turns"),
+        (_notebooks, 200, "turns"),
         (_workbench, 2, "conversations"),
         (_sweep, 100 if quick else 500, "padding turns"),
         (_estimate, 4096, "tokens"),
+        (_calibrate, 512, "tokens"),
         (lambda count, _: _weights(count, signals), 1000, "settings"),
     ]
     rows: dict[str, dict[str, Any]] = {}
@@ -167,8 +224,8 @@ def run(scratch: Path, quick: bool) -> pd.DataFrame:
         (folder := scratch / column).mkdir()
         for group, size, unit in groups:
             for name, seconds in group(size * factor, folder):
-                rows.setdefault(name, {"call": name, "usual_size": size, "unit": unit})[column] = (
-                    seconds * 1000
-                )
+                row = rows.setdefault(name, {"call": name, "usual_size": size, "unit": unit})
+                row[column] = seconds * 1000
+    gc.unfreeze()
     table = pd.DataFrame(rows.values(), columns=["call", "usual_size", "unit", "usual_ms", "tenfold_ms"])
     return table.assign(growth=table["tenfold_ms"] / table["usual_ms"])
