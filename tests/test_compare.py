@@ -135,6 +135,28 @@ def test_with_the_cache_off_nothing_is_left_on_disk(cache):
     assert [path.name for path in cache.iterdir()] == ["models"]
 
 
+def test_the_command_reads_another_encoding_and_says_what_has_no_evidence(tmp_path, capsys):
+    path = tmp_path / "set.jsonl"
+    line = (
+        '{"turns": [{"text": "我住在杭州。"}], "questions": [{"text": "我住在哪里？", "answers": ["杭州"]}]}'
+    )
+    path.write_bytes(line.encode("gb18030"))
+    command = ["compare", "--dataset", str(path), "--reader=none", "--systems=buffer", f"--out={tmp_path}"]
+    assert main(command) == 2
+    assert "--encoding" in capsys.readouterr().err
+    assert main([*command, "--encoding", "gb18030"]) == 0
+    printed = capsys.readouterr().out
+    assert "1 question on 1 conversation " in printed
+    assert "leaves out 1 answerable question with no labelled evidence" in printed
+
+
+def test_a_data_set_given_as_an_experiment_or_as_its_folder_is_named_as_such(tmp_path, capsys):
+    path = dataset().save(tmp_path / "set.jsonl")
+    assert main(["compare", str(path)]) == main(["compare", "--dataset", str(tmp_path)]) == 2
+    first, second = capsys.readouterr().err.splitlines()
+    assert "with --dataset" in first and "is a folder" in second
+
+
 def test_a_live_run_asks_within_the_last_session_and_is_cached_apart():
     one = conversation("a")
     data = dataset(replace(one, questions=(replace(one.questions[0], evidence=(one.turns[-1].id,)),)))

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
 from memlab.errors import InputError
 from memlab.paths import shipped
 
@@ -25,7 +25,7 @@ def register(commands: Commands) -> None:
         help=f"default: {_BASELINE}; without that file, memlab's own baseline for the bundled set",
     )
     add("--update", action="store_true", help="write this run's scores as the baseline")
-    add("--dataset", metavar="NAME_OR_FILE", help="default: bundled")
+    add_dataset_options(parser)
     add("--split", help="dev, test or all (the default)")
     add("--sample", type=int, metavar="N", help="a stratified sample of N questions")
     add("--reader", metavar="SPEC", help="also gate on accuracy and hallucination rate, with this reader")
@@ -66,7 +66,7 @@ def _check(arguments: argparse.Namespace) -> int:
         report = Report.load(arguments.from_run)
     else:
         report = compare(
-            arguments.dataset or "bundled",
+            dataset_from(arguments),
             [arguments.system],
             arguments.reader,
             split=arguments.split,

@@ -4,16 +4,13 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
 from memlab.errors import InputError
 
 if TYPE_CHECKING:
     from memlab.eval.report import Report
 
-_PASSED_ON = (
-    *("dataset", "split", "language", "seed", "reader", "n_ctx"),
-    *("judge", "model", "measure", "workers", "cache"),
-)
+_PASSED_ON = ("split", "language", "seed", "reader", "n_ctx", "judge", "model", "measure", "workers", "cache")
 
 
 def register(commands: Commands) -> None:
@@ -25,7 +22,7 @@ def register(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("experiment", nargs="?", help="a TOML file, or the name of one that ships with memlab")
-    add("--dataset", metavar="NAME_OR_FILE")
+    add_dataset_options(parser)
     add("--split", help="dev, test or all")
     add("--language", help="only conversations and questions in this language (en, zh), or all")
     add("--sample", type=_sample, metavar="N", help="a stratified sample of N questions, or all")
@@ -99,6 +96,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         options |= load_experiment(arguments.experiment or "quick")
     options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     options["config"] = config_from(arguments, options.get("config", "default"))
+    options["dataset"] = dataset_from(arguments, options.get("dataset", "bundled"))
     if arguments.sample is not None:
         options["sample"] = None if arguments.sample == "all" else arguments.sample
     if arguments.systems:

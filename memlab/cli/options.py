@@ -2,10 +2,14 @@
 
 import argparse
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+import memlab
 from memlab.config import Config, parse_setting
 from memlab.errors import InputError
+
+if TYPE_CHECKING:
+    from memlab.eval.datasets import Dataset
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -13,6 +17,25 @@ Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 def add_config_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="PRESET_OR_FILE", help="a preset's name or a TOML file")
     parser.add_argument("--set", metavar="KNOB=VALUE", action="append", default=[], help="change one knob")
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", help="of text files that are not UTF-8, such as cp1252 or gb18030")
+    parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/2024")
+    parser.add_argument("--timezone", help="of times without an offset, such as Europe/London (default: UTC)")
+
+
+def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("encoding", "date_order", "timezone")}
+
+
+def add_dataset_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dataset", metavar="NAME_OR_FILE", help="default: bundled")
+    add_reading_options(parser)
+
+
+def dataset_from(arguments: argparse.Namespace, fallback: str = "bundled") -> "Dataset":
+    return memlab.load_dataset(arguments.dataset or fallback, **reading_options(arguments))
 
 
 def check_memory_exists(db: Path) -> None:

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from memlab.cli.options import Commands
+from memlab.cli.options import Commands, add_dataset_options, dataset_from
 
 
 def register(commands: Commands) -> None:
@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("claims", nargs="*", metavar="DESIGN_OR_FILE", help="designs or claim files (default: all five)")
-    add("--dataset", default="bundled", metavar="NAME_OR_FILE")
+    add_dataset_options(parser)
     add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none skips claims on answers")
     add("--sample", type=int, metavar="N", help="questions for every experiment, in place of its own number")
     add("--costly", action="store_true", help="also run the experiments with thousands of tokens a question")
@@ -31,7 +31,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
 
     table = reproduce(
         arguments.claims or DESIGNS,
-        arguments.dataset,
+        dataset_from(arguments),
         arguments.reader or DEFAULT_READER,
         sample=arguments.sample,
         costly=arguments.costly,

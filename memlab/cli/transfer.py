@@ -3,7 +3,14 @@
 import argparse
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_config_options, check_memory_exists, config_from
+from memlab.cli.options import (
+    Commands,
+    add_config_options,
+    add_reading_options,
+    check_memory_exists,
+    config_from,
+    reading_options,
+)
 
 
 def register(commands: Commands) -> None:
@@ -18,9 +25,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--db", required=True, type=Path, help="the memory's file; made if it is missing")
     parser.add_argument("--scope", help="whose memory the chats go to (default: default)")
-    parser.add_argument("--encoding", help="of text files that are not UTF-8, such as cp1252 or gb18030")
-    parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/2024")
-    parser.add_argument("--timezone", help="of times without an offset, such as Europe/London (default: UTC)")
+    add_reading_options(parser)
     add_config_options(parser)
     parser.set_defaults(run=_import)
 
@@ -37,10 +42,9 @@ def _import(arguments: argparse.Namespace) -> None:
 
     for file in arguments.files:
         check_file(file)
-    options = {name: getattr(arguments, name) for name in ("scope", "encoding", "date_order", "timezone")}
     with Memory(arguments.db, config_from(arguments, Memory.stored_config(arguments.db))) as memory:
         for file in arguments.files:
-            print(import_chats(memory, file, **options))
+            print(import_chats(memory, file, scope=arguments.scope, **reading_options(arguments)))
 
 
 def _export(arguments: argparse.Namespace) -> None:

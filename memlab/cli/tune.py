@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memlab.cli.options import Commands, add_config_options, config_from
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
 from memlab.config import parse_setting
 from memlab.errors import InputError
 from memlab.paths import replacing
@@ -12,7 +12,7 @@ from memlab.paths import replacing
 if TYPE_CHECKING:
     import pandas as pd
 
-_SHARED = ("dataset", "sample", "seed", "cache")
+_SHARED = ("sample", "seed", "cache")
 _OPTIONS = {
     "search": ("objective", "method", "space", "trials", "reader", "workers"),
     "ablate": ("objective", "by", "split", "reader", "workers"),
@@ -28,7 +28,7 @@ def register(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("mode", nargs="?", choices=_OPTIONS, default="search", help="default: search")
-    add("--dataset", metavar="NAME_OR_FILE", help="default: bundled")
+    add_dataset_options(parser)
     add("--sample", type=int, metavar="N", help="a stratified sample of N questions")
     add("--seed", type=int)
     add_config_options(parser)
@@ -60,7 +60,7 @@ def _run(arguments: argparse.Namespace) -> None:
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if unused := sorted(set(options) - {*_SHARED, *_OPTIONS[arguments.mode]}):
         raise InputError(f"`memlab tune {arguments.mode}` does not take --{unused[0].replace('_', '-')}")
-    options["config"] = config_from(arguments)
+    options |= {"config": config_from(arguments), "dataset": dataset_from(arguments)}
     out = arguments.out and arguments.out.expanduser()
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after it.

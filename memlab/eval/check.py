@@ -104,7 +104,7 @@ def read_baseline(path: str | Path) -> dict[str, Any]:
             raise KeyError(*missing)
     except FileNotFoundError:
         raise InputError(
-            f"{path}: there is no baseline yet; write one with `memlab check --update`"
+            f"{path}: there is no baseline yet; to write one, run the same command with --update"
         ) from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

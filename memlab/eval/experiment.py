@@ -9,6 +9,7 @@ from memlab.eval.datasets import NAMES
 from memlab.eval.systems import BUILT_INS
 from memlab.hardware.profiles import PROFILES
 from memlab.paths import shipped
+from memlab.storage.formats.files import suffix
 
 _KEYS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("dataset", "split", "language", "reader", "judge", "config", "model"), (str,)),
@@ -30,6 +31,8 @@ def load_experiment(source: str | Path) -> dict[str, Any]:
         if str(source) not in bundled:
             raise InputError(f"{source}: neither an experiment file nor one of {', '.join(bundled)}")
         path = bundled[str(source)]
+    if suffix(path) in (".json", ".jsonl"):
+        raise InputError(f"{path} is not a TOML experiment file; give a data set with --dataset")
     values = read_toml(path)
     try:
         for key, value in values.items():

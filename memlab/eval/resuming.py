@@ -1,10 +1,11 @@
 """Run a comparison's jobs, leaving out the work that an earlier run finished."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import Any
 
 from tqdm import tqdm
@@ -23,20 +24,21 @@ def run_jobs(jobs: list[Job], method: dict[str, Any], executor: Executor) -> lis
     identities = [digest(method, describe_system(system)) for system in systems]
     contents = [digest(job.conversation) for job in jobs]
 
-    def key(conversation: int, system: int) -> str:
-        return digest(contents[conversation], identities[system])
+    results: dict[tuple[int, int], Result] = {}  # By the places of the conversation and the system.
+    missing = defaultdict(list)
+    for c, s in product(range(len(jobs)), range(len(systems))):
+        if stored := store.get(digest(contents[c], identities[s])):
+            results[c, s] = stored
+        else:
+            missing[c].append(s)
 
-    results = [[store.get(key(c, s)) for c in range(len(jobs))] for s in range(len(systems))]
-    missing = {
-        c: todo for c in range(len(jobs)) if (todo := [s for s, own in enumerate(results) if not own[c]])
-    }
     waiting = [replace(jobs[c], systems=[systems[s] for s in todo]) for c, todo in missing.items()]
-    for (c, todo), finished in zip(missing.items(), _with_progress(waiting, executor), strict=True):
-        for s, result in zip(todo, finished, strict=True):
-            results[s][c] = result
+    for c, finished in zip(missing, _with_progress(waiting, executor), strict=True):
+        for s, result in zip(missing[c], finished, strict=True):
+            results[c, s] = result
             if systems[s].kind != "custom" and all(row["status"] != "failed" for row in result["rows"]):
-                store.put(key(c, s), result)
-    return results
+                store.put(digest(contents[c], identities[s]), result)
+    return [[results[c, s] for c in range(len(jobs))] for s in range(len(systems))]
 
 
 def _with_progress(jobs: list[Job], executor: Executor) -> Iterator[list[Result]]:

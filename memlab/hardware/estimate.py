@@ -62,14 +62,16 @@ class Workload:
     cached_tokens: int = 0
 
     def __post_init__(self) -> None:
-        for name, least, most in (
-            ("n_ctx", 1, _LONGEST_CONTEXT),
-            ("prompt_tokens", 0, self.n_ctx),
-            ("cached_tokens", 0, self.prompt_tokens),
+        for name, least, most, limit in (
+            ("n_ctx", 1, _LONGEST_CONTEXT, ""),
+            ("prompt_tokens", 0, self.n_ctx, " (n_ctx)"),
+            ("cached_tokens", 0, self.prompt_tokens, " (prompt_tokens)"),
         ):
             value = getattr(self, name)
             if not isinstance(value, Integral) or not least <= int(value) <= most:
-                raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+                raise InputError(
+                    f"{name} must be a whole number from {least} to {most:,}{limit}, not {value!r}"
+                )
         if self.kv_type not in KV_BYTES:
             raise InputError(f"kv_type must be one of {', '.join(KV_BYTES)}, not {self.kv_type!r}")
         if self.kv_type != "f16" and not self.flash_attn:

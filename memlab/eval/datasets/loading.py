@@ -48,6 +48,8 @@ def _load(source: Any, times: TimeReader, encoding: str | None) -> Dataset:
     if isinstance(source, str) and source.lower() in NAMES:
         return load_public(source.lower()) if source.lower() in PUBLIC_SETS else _bundled()
     path = Path(source).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name the data set's file")
     if suffix(path) in TABLE_SUFFIXES:
         raise InputError(
             f"{path} is a table; join questions to their chats with memlab.label(chats, questions)"

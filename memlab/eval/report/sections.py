@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from memlab.eval.prompts import ANSWER_TOKENS
+from memlab.eval.rows import QUESTION_KEY
 from memlab.eval.statistics import MIN_CLUSTERS
 
 if TYPE_CHECKING:
@@ -96,8 +97,8 @@ def preamble(report: "Report") -> list[str]:
         data, reader = run["dataset"], run["reader"]
         chosen = "".join(f", {name} {data[name]}" for name in ("split", "language") if data[name])
         lines.append(
-            f"{run.get('name', 'Run')} {run['run']}: {data['questions']:,} questions on "
-            f"{data['conversations']:,} conversations of {data['name']}{chosen}. "
+            f"{run.get('name', 'Run')} {run['run']}: {_counted(data['questions'], 'question')} on "
+            f"{_counted(data['conversations'], 'conversation')} of {data['name']}{chosen}. "
             + (f"Reader: {reader['name']}." if reader else "No reader: retrieval only, estimated tokens.")
             + (f" Judge: {run['judge']}." if run["judge"] else "")
         )
@@ -111,7 +112,14 @@ def preamble(report: "Report") -> list[str]:
             f"These runs were scored differently ({', '.join(sorted(scorers))}), so their answers do not "
             "compare. Use --rescore."
         )
-    lines += [f"Rescored from saved rows: {entry}." for entry in report.manifest.get("rescored", [])]
+    for step in report.manifest.get("rescored", []):
+        changes = (f"{name} {value}" for name, value in step.items() if value not in (None, []))
+        lines.append(f"Rescored from saved rows: {', '.join(changes)}.")
+    answerable = report.questions[report.questions["answerable"]].drop_duplicates(QUESTION_KEY)
+    if unlabelled := sum(not evidence for evidence in answerable["evidence"]):
+        lines.append(
+            f"Recall leaves out {_counted(unlabelled, 'answerable question')} with no labelled evidence."
+        )
     unscored = report.rows[report.rows["status"] != "scored"]
     for (system, status), group in unscored.groupby(["system", "status"], sort=False):
         reasons = group["reason"].dropna()
@@ -220,6 +228,10 @@ def credits(report: "Report") -> list[str]:
             f"{machine['architecture']} with {machine['cores']} cores, {run['created']}."
         )
     return list(dict.fromkeys(lines))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def _by_language(report: "Report") -> pd.DataFrame:

@@ -48,11 +48,17 @@ class Tuned:
 
     def _lines(self) -> list[str]:
         gain, dev = self.gain, self.dev_gain
-        return [
+        searched = [
             f"{self.objective} on {self.dataset}, best of {len(self.trials):,} trials.",
             f"On dev: {dev.before:.3f} to {dev.after:.3f}, with a standard error of {dev.error:.3f}.",
-            f"Held out ({self.held_out}; {gain.n:,} questions): {gain.before:.3f} to {gain.after:.3f}, "
-            f"a gain of {gain.mean:+.3f} [{gain.low:+.3f}, {gain.high:+.3f}].",
+        ]
+        held_out = f"Held out ({self.held_out}; {gain.n:,} questions): {gain.before:.3f}"
+        if not self.changes:
+            return [*searched, f"{held_out}."]
+        span = f"[{gain.low:+.3f}, {gain.high:+.3f}]"
+        return [
+            *searched,
+            f"{held_out} to {gain.after:.3f}, a gain of {gain.mean:+.3f} {span}.",
             "The 95% interval is by conversation."
             if gain.unit == "conversation"
             else "The 95% interval is by question, and holds for these conversations only.",

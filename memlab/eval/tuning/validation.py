@@ -55,7 +55,9 @@ def tune(
     dev = data.select("dev").sample(sample, seed).conversations
     everything = np.ones(len(conversation_ids(dev)), bool)
     if len(everything) < 2:
-        raise InputError(f"tuning needs at least 2 dev questions, and {data.name} has 1")
+        raise InputError(
+            f"tuning needs at least 2 dev questions, and {'the sample' if sample == 1 else data.name} has 1"
+        )
 
     with open_executor(workers) as executor:
         scorer = Scorer(start, goal, executor, reader, signals, cache)
