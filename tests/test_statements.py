@@ -3,7 +3,10 @@ from datetime import datetime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from memory_fakes import WORDS
 
+from memlab import Memory
+from memlab.language.changes import replaces
 from memlab.language.dates import find_dates
 from memlab.language.entities import find_entities
 from memlab.language.secrets import mask_secrets
@@ -15,7 +18,11 @@ def claims(text):
 
 
 def supersedes(earlier, later):
-    return any(claims(later).get(matter, value) != value for matter, value in claims(earlier).items())
+    with Memory(embedder=WORDS) as memory:
+        first = memory.add(earlier, at="2024-01-01")
+        memory.add(later, at="2024-12-01")
+        facts = memory.frame("facts").query("status == 'superseded'")
+    return any(first in ids for ids in facts["source_ids"])
 
 
 @pytest.mark.parametrize(
@@ -201,7 +208,7 @@ def test_todos():
 
 PIECES = (
     """I |I'm |my |we |live in |like |not |is |a |and |, |. |? |York|{x}|"|`|to |from |switched """
-    "|我|住在|喜欢|了|，|的|对|过敏|İ"
+    "|port |now |9|:30|.5|k|pm|at |十|点|月|改成|两|万|我|住在|喜欢|了|，|的|对|过敏|İ"
 )
 
 
@@ -211,10 +218,12 @@ def test_statements_quote_the_text(text):
     for found in find_statements(text):
         assert found.text and found.text in text
         assert found.matter and found.value and 0 < found.confidence <= 1
+        assert not replaces(found, found)
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "A ", " ", "1", '"', "I like a and ", "may 1 ", "password=", "a_", "年", "\ud800\0"]
+    "unit",
+    ["a", "A ", " ", "1", '"', "I like a and ", "may 1 ", "port is 1 ", "password=", "a_", "年", "\ud800\0"],
 )
 def test_long_repetitive_text_is_handled(unit):
     text = unit * (100_000 // len(unit))

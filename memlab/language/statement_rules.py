@@ -1,8 +1,10 @@
 """The shape of the rules that turn a clause into statements, in any language."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from memlab.language.figures import find_figures
 from memlab.language.patterns import Lazy
 from memlab.records import FactKind
 
@@ -10,7 +12,6 @@ from memlab.records import FactKind
 _TOOLS = {
     "editor": "vim,neovim,emacs,vscode,sublime,sublime text,pycharm,intellij,zed,helix",
     "browser": "firefox,chrome,safari,edge,brave,opera,vivaldi",
-    "phone": "iphone,android,android phone,pixel,安卓,安卓手机,苹果手机,华为手机,小米手机",
     "database": "mysql,postgres,mongodb,sqlite,mariadb,oracle,dynamodb,sql server",
     "cloud": "aws,gcp,azure,google cloud,阿里云,腾讯云",
     "os": "windows,macos,linux",
@@ -18,13 +19,18 @@ _TOOLS = {
 }
 TOOL_KINDS = {tool: kind for kind, tools in _TOOLS.items() for tool in tools.split(",")}
 
+# A value is a figure or a name. It is part of the matter, so it competes only given a word of change.
+DETAIL = "detail:{value}:{topic}={value}"
+MEASURE = "detail:{measure}:{topic}={measure}"
+
 
 class Rule:
     """A clause whose predicate starts with one of `heads` and goes on as `rest` says `claims`.
 
     `claims` is "matter=value", or several joined by ";". Its {fields} are the pattern's groups, each passed
     through the language's cleaner of that name (less any "2"); if one returns nothing, the rule fails.
-    A value that starts with "not " ends an old value without giving a new one.
+    A value of "no" also ends what the matter names (see `changes`). A rule with no `heads` reads any clause
+    that the others leave, and so names its own subject.
     """
 
     def __init__(
@@ -47,7 +53,7 @@ class Rule:
         self.past = past
         self.event = event  # A change, for which "today" gives the date rather than how long it lasts.
         # Whether it needs no subject: "moved to York" is a report, but "use Postgres" is an order.
-        self.alone = alone or event
+        self.alone = alone or event or not heads
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,9 +64,23 @@ class Dialect:
     # Skips fillers and the subject. Group "self" is "I" or "we"; "own" is a start that needs no subject.
     opening: Lazy
     tidy: Callable[[str], str]
-    head: Callable[[str], str]
+    head: Callable[[str], str]  # The start of a predicate, by which `rules` is indexed.
     rules: dict[str, list[Rule]]
     cleaners: dict[str, Callable[[str, str], list[str]]]  # (group, clause as written) -> values
+
+
+def digits(words: str, clause: str) -> list[str]:
+    return [re.sub(r"\D", "", words)]
+
+
+def amount(words: str, clause: str) -> list[str]:
+    """The first figure without its unit, so that "189" and "189 cm" agree."""
+    return [figure.value for figure in find_figures(words)][:1]
+
+
+def figures(words: str, clause: str) -> list[str]:
+    found = ", ".join(figure.words for figure in find_figures(words))
+    return [found] if found else []
 
 
 def by_head(rules: Iterable[Rule], head: Callable[[str], str]) -> dict[str, list[Rule]]:

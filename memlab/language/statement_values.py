@@ -6,16 +6,17 @@ Each cleaner takes the folded words and the clause as written, and returns no va
 import re
 from collections.abc import Callable
 
+from memlab.language.figures import find_figures
 from memlab.language.patterns import Lazy, fold
-from memlab.language.statement_rules import TOOL_KINDS
+from memlab.language.statement_rules import TOOL_KINDS, amount, digits, figures
 from memlab.language.terms import terms
 
 _TAIL = Lazy(
     r" (?:because|since|when|while|until|after|before|as|at|in|on|for|with|from|to|over|about|than|that"
     r"|which|who|where|if|though|last|this|these|every|each|most|all|once|twice|yesterday|today|again|too"
-    r"|instead|anymore|any more|a lot|so much|very much|lately|daily|regularly|nowadays|altogether|back|here"
-    r"|lol|btw|haha|please|(?:a|an|\w+|a few|a couple of) (?:day|week|month|year|time)s?)\b|[(!?\0]|\.(?!\w)"
-    r"|[^\x00-\u2000]"
+    r"|instead|anymore|so far|any more|a lot|so much|very much|lately|daily|regularly|nowadays|altogether"
+    r"|back|here|lol|btw|haha|please"
+    r"|(?:a|an|\w+|a few|a couple of) (?:day|week|month|year|time)s?)\b|[(!?\0]|\.(?!\w)|[^\x00-\u2000]"
 )
 _NOT_A_THING = Lazy(
     r"(?:it|its|that|this|these|those|them|they|you|your|yours|him|her|his|their|me|us|i|we|he|she|how|what"
@@ -23,7 +24,7 @@ _NOT_A_THING = Lazy(
     r"|no|not|so|such|to|up|out|off|by|in|on|at|for|with|about|of|back|over|again|more|much|idea|ideas|sound"
     r"|way|thought|look|fact|point|suggestions?|questions?|problem|issue|feeling|time|day|chance|lot|bit"
     r"|same|other|first|second|last|latter|former|following|looking|making|every|hearing|seeing|be|being"
-    r"|having|trying|getting)\b"
+    r"|having|trying|getting|[\d:.]+(?:[ap]m)?|(?:mon|tues|wednes|thurs|fri|satur|sun)days?)\b"
 )
 _LEADING = Lazy(
     r"^(?:(?:a|an|the|my|our|new|\d+ ?(?:mg|mcg)?|two|three|four|five|(?:cups?|glass(?:es)?|lots?) of|of"
@@ -51,6 +52,20 @@ _JOB = Lazy(
     r"|receptionist|administrator|counsell?or|\w*(?:scientist|ologist|therapist|dentist|pharmacist"
     r"|journalist|economist|trician|technician|physician))$"
 )
+# Words that say how or when a thing is had or done, but not which thing.
+_LIGHT = frozenset(
+    terms(
+        "go take use keep own get run set now new old anymore longer still usually every day week month year "
+        "time times last yesterday today morning around per down up back instead"
+    )
+)
+# Subjects that stand for something else, or for nothing that lasts.
+_NO_TOPIC = Lazy(
+    r"\b(?:it|its|that|this|these|those|there|here|which|what|who|where|when|how|why|he|she|they|you|your|his"
+    r"|her|their|i|we|one|other|answer|question|result|total|problem|issue|thing|point|idea|first|second|last"
+    r"|next|today|tomorrow|yesterday|tonight|not|never|almost|nearly|no|if|and|or|is|are|was)\b|\0"
+)
+_BEFORE_FIGURE = Lazy("(?:(?:at|on|in|every|the|about|around|roughly|over|nearly|only|port|version) ){0,3}")
 _SAME = {
     "postgresql": "postgres",
     "vs code": "vscode",
@@ -139,10 +154,6 @@ def label(words: str, clause: str) -> list[str]:
     return [_SAME.get(words, words)]
 
 
-def digits(words: str, clause: str) -> list[str]:
-    return [re.sub(r"\D", "", words)]
-
-
 def title(words: str, clause: str) -> list[str]:
     """One value, even with "and" in it."""
     phrase = _phrase(words)
@@ -154,7 +165,37 @@ def gist(words: str, clause: str) -> list[str]:
     return [key] if (key := " ".join(terms(words)[:12])) else []
 
 
+def topic(words: str, clause: str) -> list[str]:
+    """The content words of a subject or predicate, less its figures."""
+    if _NO_TOPIC.re.search(words):
+        return []
+    found = list(find_figures(words))
+    numbers = {term for figure in found for term in terms(figure.words) if term != figure.kind}
+    key = " ".join(term for term in terms(words) if term not in _LIGHT and term not in numbers)
+    return [key] if key and key.count(" ") < 6 else []
+
+
+def measure(words: str, clause: str) -> list[str]:
+    """The figures of words that start with one. "One of my favourites" is no count."""
+    lead = _BEFORE_FIGURE.re.match(words)
+    first = next(find_figures(words), None)
+    is_first = lead and first and first.start <= lead.end() and not first.words.startswith("one")
+    return figures(words, clause) if is_first else []
+
+
+def value(words: str, clause: str) -> list[str]:
+    """Figures, or a name with its preposition."""
+    preposition = words[:3] if words.startswith(("in ", "at ", "on ")) else ""
+    phrase = _phrase(re.sub("^(?:the|an?) ", "", words.removeprefix(preposition)))
+    names = [phrase] if phrase in TOOL_KINDS else name(phrase, clause)
+    return measure(words, clause) or [preposition + found for found in names]
+
+
 CLEANERS: dict[str, Callable[[str, str], list[str]]] = {
     cleaner.__name__: cleaner
-    for cleaner in (things, place, town, name, first_name, job, role, label, digits, title, gist)
+    for cleaners in (
+        (things, place, town, name, first_name, job, role, label, title, gist, topic, measure, value),
+        (digits, amount),
+    )
+    for cleaner in cleaners
 } | {"head": lambda words, clause: [_key(words)]}

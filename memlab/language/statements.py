@@ -1,6 +1,6 @@
 """Finds what a person says about themselves that is worth keeping.
 
-Rules match only at the start of a clause whose subject is the writer. That alone keeps out most of
+Most rules match only at the start of a clause whose subject is the writer. That alone keeps out most of
 "she said I ...", "I wish I ..." and "my sister ...".
 """
 
@@ -10,33 +10,15 @@ from itertools import pairwise, product
 
 from memlab.language.passages import sentences
 from memlab.language.patterns import Lazy, fold
-from memlab.language.statement_rules import TOOL_KINDS, Dialect, Rule
-from memlab.language.statement_values import gist
+from memlab.language.statement_limits import qualified
+from memlab.language.statement_rules import Dialect, Rule
 from memlab.language.statements_chinese import CHINESE
 from memlab.language.statements_english import ENGLISH
 from memlab.language.terms import count_chinese, terms
-from memlab.language.voice import ASKS, LONGEST_SENTENCE, is_asserted, without_quotations
+from memlab.language.voice import ASKS, CHINESE_PEOPLE, LONGEST_SENTENCE, is_asserted, without_quotations
 from memlab.records import FactKind, Statement
 
-_FOR_NOW = Lazy(
-    r"\b(?:today|tonight|this (?:week|weekend|morning|time)|for (?:now|the (?:week|weekend|summer|day)))\b"
-    r"|今天|今晚|这几天|这两天|这周|这次"
-)
-_NOT_YET = Lazy(
-    r"\b(?:temporar\w+|on (?:holiday|vacation)|tomorrow|next (?:week|month|year|summer)|soon|for a (?:week"
-    r"|month|few \w+)$)\b|暂时|临时|出差|度假|明天|明年|下个?月|下周"
-)
-_LONG_AGO = Lazy("以前|曾经|小时候|当年|那时|之前|原来")
-_DATED_LONG_AGO = Lazy(
-    r"\b(?:years ago|when i was|as a (?:kid|child|teen\w*)|back then|in (?:19|20[01])\d+)\b|年前"
-)
-_PRESENT = Lazy(r"\bnow\b|现在|如今|目前|后来")
-_AS_WELL = Lazy(
-    r"\b(?:also|too|as well|on the side|part-time|second job|sometimes|at weekends)\b|也|兼职|有时"
-)
-_FOR_ONE_USE = Lazy(r" (?:for|at) (?!now|good|every|all|the moment|(?:\w+ ){0,2}(?:years|months))(.+)")
-_ONLY_WHEN = Lazy(r" (?:after|before|when|during|in|on|at|with) (?!all|general|the moment)(.+)")
-_SOMEONE_ELSE = Lazy(r"\b(?:he|she|they|his|her|my \w+|you)\b|[他她你]|我[爸妈哥姐弟妹的]|朋友|同事")
+_SOMEONE_ELSE = Lazy(rf"\b(?:he|she|they|his|her|my \w+|you)\b|[他她你]|我的|{CHINESE_PEOPLE}")
 _CORRECTS = Lazy(
     r"(?:^|[,.!] )(?:actually|correction|i meant|oops|typo|scratch that|no,|sorry,|that's (?:wrong"
     r"|not right))|说错了|打错了|记错了|更正|纠正|不对，|^其实"
@@ -75,9 +57,9 @@ def find_statements(text: str) -> list[Statement]:
         end = min(end, start + LONGEST_SENTENCE)
         sentence = folded[start:end]
         for statement in _in_sentence(text[start:end], sentence, previous):
-            # The last word on a matter stands, but "I left Leeds" adds nothing to "I live in York".
+            # The last word on a matter stands, but "I quit my job" adds nothing to "I joined Hooli".
             key = (statement.matter, statement.value if statement.past else "")
-            if key not in found or not statement.value.startswith("not "):
+            if key not in found or statement.value != "none":
                 found[key] = statement
         previous = sentence
     return list(found.values())
@@ -132,65 +114,40 @@ def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int
     is_writer: bool | None = None  # Whom a clause with no subject is about; None until a clause has said.
     for (cut, start), (end, _) in pairwise(breaks):
         opening = dialect.opening.re.match(sentence, start, end)
-        if not opening or (not opening.lastgroup and (is_writer is False or opening.end() == end)):
+        if not opening or (not opening.lastgroup and opening.end() == end):
             continue
         # English shares a subject across "and", but not across a comma: "I cook a lot, like pasta".
         shares_subject = is_writer and (is_chinese or sentence.endswith(("and ", "but "), 0, start))
-        alone = not (opening.lastgroup or shares_subject)
-        match = _match(dialect, sentence[opening.end() : end], written[start:end], alone)
-        if match and alone and not is_writer and _SOMEONE_ELSE.re.search(previous):
+        predicate = dialect.tidy(sentence[opening.end() : end])
+        rules = dialect.rules.get(dialect.head(predicate), []) if predicate else []
+        if not (opening.lastgroup or shares_subject):
+            rules = [rule for rule in rules if rule.alone and is_writer is not False]
+        match = _match(dialect, rules + dialect.rules[""], predicate, written[start:end])
+        # With no subject, "moved to York" and "rent is now 900" go on about whoever came up last.
+        is_unowned = not (opening.lastgroup or is_writer)
+        if match and is_unowned and _SOMEONE_ELSE.re.search(previous + sentence[:start]):
             match = None
-        is_writer = bool(match or (opening["self"] and not _SOMEONE_ELSE.re.search(sentence, start, end)))
-        if (
-            match
-            and is_asserted(sentence, start, end)
-            and (found := _qualified(*match, sentence[:end], start))
-        ):
+        names_writer = opening["self"] and not _SOMEONE_ELSE.re.search(sentence, start, end)
+        is_writer = bool(names_writer or (match and any(match[0].heads)))
+        if not match or not is_asserted(sentence, start, end):
+            continue
+        if found := qualified(*match, sentence[:end], start):
             yield cut, start, found
 
 
 def _match(
-    dialect: Dialect, predicate: str, clause: str, alone: bool
+    dialect: Dialect, rules: list[Rule], predicate: str, clause: str
 ) -> tuple[Rule, list[tuple[str, str]]] | None:
-    """The first rule that fits, with its (matter, value) pairs."""
-    predicate = dialect.tidy(predicate)
-    for rule in dialect.rules.get(dialect.head(predicate), ()):
-        if (rule.alone or not alone) and (match := rule.pattern.re.match(predicate)):
+    """The first rule that fits, with a (matter, value) pair for each claim and each choice of its fields."""
+    for rule in rules:
+        if match := rule.pattern.re.match(predicate):
             groups = match.groupdict("")
             cleaned = (dialect.cleaners[name.rstrip("2")](words, clause) for name, words in groups.items())
             choices = [dict(zip(groups, choice, strict=True)) for choice in product(*cleaned)]
             if choices:
                 return rule, [
-                    (m.format(**fields), v.format(**fields)) for fields in choices for m, v in rule.claims
+                    (matter.format(**fields), value.format(**fields))
+                    for fields in choices
+                    for matter, value in rule.claims
                 ]
     return None
-
-
-def _qualified(rule: Rule, claims: list[tuple[str, str]], sentence: str, start: int) -> list[Statement]:
-    """Applies what the last clause of `sentence`, from `start`, says about when and where the claims hold."""
-    clause = sentence[start:]
-    passing = _NOT_YET.re.search(clause) or (not rule.event and _FOR_NOW.re.search(clause))
-    if passing and rule.kind != "decision":
-        return []
-    long_ago = _LONG_AGO.re.search(sentence) or (rule.event and _DATED_LONG_AGO.re.search(sentence))
-    past = rule.past or bool(long_ago and not _PRESENT.re.search(sentence, min(long_ago.end(), start)))
-    return [
-        Statement(clause, rule.kind, *_narrowed(matter, value, clause, rule.event), rule.confidence, past)
-        for matter, value in claims
-    ]
-
-
-def _narrowed(matter: str, value: str, clause: str, event: bool) -> tuple[str, str]:
-    """The matter that a claim really competes on, given "also", "for my blog" or "after six"."""
-    if _AS_WELL.re.search(clause):
-        return (
-            (f"{matter}:{value}", "yes")
-            if matter in ("job", "employer", "car", "residence")
-            else (matter, value)
-        )
-    if (tool := matter.removeprefix("habit:")) in TOOL_KINDS:
-        matter, value = f"tool:{TOOL_KINDS[tool]}", tool if value == "yes" else f"not {tool}"
-        limit = _FOR_ONE_USE.re.search(clause)
-    else:
-        limit = _ONLY_WHEN.re.search(clause) if value == "no" and not event else None
-    return " ".join([matter, *gist(limit[1], clause)]) if limit else matter, value

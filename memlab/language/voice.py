@@ -14,8 +14,9 @@ _NOT_THEIR_WORDS = Lazy(
 # Everything after one of these is material to work on, or make-believe.
 _FRAME = Lazy(
     r"\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|edit|correct this|wrote|writes|said|says|reads"
-    r"|texted|example|story|lyrics|draft|(?:this|the following) (?:e-?mail|message|text|letter"
-    r"|sentence))\b[^.!?\n:]{0,60}:|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译"
+    r"|texted|(?:reply|respond) to|example|story|lyrics|draft"
+    r"|(?:this|the following) (?:e-?mail|message|text|letter|review|sentence))"
+    r"\b[^.!?\n:]{0,60}:|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译"
     r"|润色|改写|写道|[他她]说|例句)[^。\n：:]{0,20}[：:]|^(?:假设|假装|想象|扮演)"
 )
 _UNREAL = Lazy(
@@ -30,13 +31,15 @@ _TAKEN_BACK = Lazy(
     r"|(?:just )?kidding|jk|开玩笑)"
 )
 _FIRST_PERSON = Lazy(r"\b(?:i|we|me|my|our|mine)\b|我")
-_PEOPLE = (
+PEOPLE = (
     r"mum|mom|mother|dad|father|parent|sister|brother|wife|husband|partner|\w*friend|son|daughter|kid|child"
     r"|children|cousin|aunt|uncle|niece|nephew|grand\w+|boss|manager|colleague|coworker|neighbou?r|\w*mate"
 )
+CHINESE_PEOPLE = "父母|[爸妈哥姐弟妹爷奶]|老[公婆板]|[儿孩妻]子|女儿|丈夫|[男女]?朋友|同[事学]|室友|邻居"
+RELATIVES = Lazy(rf"\b(?:{PEOPLE})(?=s?'s? )|(?:{CHINESE_PEOPLE})(?=的)")  # As the owners of something.
 _THIRD_PARTY = Lazy(
-    rf"\b(?:he|she|they|his|her|their|you|your|(?:my|our) (?:\w+ )?(?:{_PEOPLE})s?)\b"
-    r"|[他她你您]|我们?的?(?:[爸妈哥姐弟妹爷奶]|老[公婆板]|[儿孩妻]子|女儿|[男女]?朋友|同[事学]|室友|邻居)"
+    rf"\b(?:he|she|they|his|her|their|you|your|(?:my|our) (?:\w+ )?(?:{PEOPLE})s?)\b"
+    rf"|[他她你您]|我们?的?(?:{CHINESE_PEOPLE})"
 )
 _IMAGINED = Lazy(r"\b(?:would|could|might)\b")
 

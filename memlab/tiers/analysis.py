@@ -41,13 +41,18 @@ def own_words(turn: Turn) -> str:
 
 
 def claim(statement: Statement, turn: Turn) -> Claim:
-    """A statement holds from the end of the past date that it names, or else from when it was said."""
-    days = [
-        mention.last for mention in find_dates(statement.text, turn.time) if mention.last < turn.time.date()
-    ]
-    return Claim(
-        statement, datetime.combine(max(days), time(23, 59, 59), turn.time.tzinfo) if days else turn.time
-    )
+    """A statement holds from the end of the past date that it names, or else from when it was said.
+
+    A date that is its value, such as a birthday or a deadline, does not say since when it holds.
+    """
+    text, days = statement.text, []
+    for mention in find_dates(text, turn.time):
+        is_value = not set(terms(statement.value)).isdisjoint(terms(text[mention.start : mention.end]))
+        if mention.last < turn.time.date() and not is_value:
+            days.append(mention.last)
+    if not days:
+        return Claim(statement, turn.time)
+    return Claim(statement, datetime.combine(max(days), time(23, 59, 59), turn.time.tzinfo))
 
 
 def note(text: str, kind: FactKind, confidence: float) -> Statement:

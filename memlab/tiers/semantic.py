@@ -6,7 +6,7 @@ matter, and erasing a turn undoes all that followed from it.
 
 from collections import defaultdict
 from collections.abc import Reversible
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
@@ -14,6 +14,7 @@ from memlab.config import Config
 from memlab.records import Claim, Fact, Turn
 from memlab.tiers.episodic import Episodic
 from memlab.tiers.history import History, grown, order
+from memlab.tiers.revisions import Revisions, Said
 
 Matter = tuple[str, str]  # Who it is about, and what.
 
@@ -32,6 +33,7 @@ class Semantic:
         self._episodic = episodic
         self._claims: defaultdict[Matter, dict[tuple[int, str], Claim]] = defaultdict(dict)
         self._histories: dict[Matter, History] = {}
+        self._revisions: defaultdict[str, Revisions] = defaultdict(Revisions)  # By whom they are about.
         self._config: Config | None = None
         self.matters_of: dict[int, dict[Matter, None]] = {}  # By turn number.
 
@@ -44,20 +46,38 @@ class Semantic:
             history.append(number, turn, claim)
         else:
             self._histories.pop(matter, None)
+        if key not in self._claims[matter]:
+            self._revisions[turn.who].add(number, turn, claim)
         self._claims[matter][key] = claim
         self.matters_of.setdefault(number, {})[matter] = None
 
     def facts(self, config: Config) -> list[Fact]:
-        return [fact for matter in self._claims for fact in self._history(matter, config).facts()]
+        histories = (self._history(matter, config) for matter in self._claims)
+        return [self._revised(fact) for history in histories for fact in history.facts()]
 
     def stated_in(self, turn: int, config: Config) -> list[Fact]:
-        matters = self.matters_of.get(turn, ())
-        return [fact for matter in matters for fact in self._history(matter, config).stated_in(turn)]
+        histories = (self._history(matter, config) for matter in self.matters_of.get(turn, ()))
+        return [self._revised(fact) for history in histories for fact in history.stated_in(turn)]
 
     def current(self, fact: Fact, config: Config) -> Fact | None:
-        """The fact that holds today on the matter of `fact`."""
-        last = self._history((fact.subject, fact.matter), config).last()
-        return last if last.status == "active" else None
+        """The fact that holds today in place of `fact`, however many changes lie between."""
+        matter, seen = fact.matter, set()
+        while matter not in seen:
+            seen.add(matter)
+            last = self._history((fact.subject, matter), config).last()
+            if not (said := self._replacement(last)):
+                return last if last.status == "active" else None
+            matter = said.statement.matter
+        return None
+
+    def _replacement(self, fact: Fact) -> Said | None:
+        return self._revisions[fact.subject].replacement(fact.source_ids[-1], fact.matter)
+
+    def _revised(self, fact: Fact) -> Fact:
+        """The fact, as history if a claim on another matter has replaced it."""
+        if said := self._replacement(fact):
+            return replace(fact, status="superseded", valid_until=said.claim.holds_from)
+        return fact
 
     def claims_behind(self, fact: Fact) -> list[tuple[str, Claim]]:
         turns, sources = self._episodic.turns, set(fact.source_ids)
