@@ -93,6 +93,33 @@ def test_a_day_resolves_to_the_turn_said_on_it(memory, question):
     assert best(memory, question) == tuesday
 
 
+def test_a_date_finds_what_was_told_about_it_weeks_later(memory):
+    memory.configure(dense_candidates=1, keyword_candidates=1)
+    (told,) = chat(memory, 1, "On 9 January we toured a castle.")
+    assert best(memory, "What happened on 9 January 2025?") == told
+
+
+def test_within_a_named_month_the_meaning_chooses(memory):
+    memory.configure(dense_candidates=0, date_candidates=1, neighbours=0)
+    assert memory.search("noisy computer in February 2025", k=1, now=NOW)[0].text == SMALL_TALK[2]
+
+
+@pytest.mark.parametrize(
+    ("question", "vague", "telling", "signal"),
+    [
+        ("How many hens do I keep?", "I keep hens now.", "I keep seven hens now.", "answers_amount"),
+        ("我养了多少只鸡？", "我养了些鸡。", "我养了七只鸡。", "answers_amount"),
+        ("Who tunes my piano?", "A man tunes my piano.", "I had Osric Vane tune my piano.", "answers_name"),
+    ],
+)
+def test_a_turn_with_the_kind_of_answer_asked_for_gains(memory, question, vague, telling, signal):
+    chat(memory, 6, vague)
+    chat(memory, 7, telling)
+    values = {hit.text: hit.signals[signal] for hit in memory.search(question, now=NOW)}
+    assert (values[vague], values[telling]) == (0, 1)
+    assert not any(hit.signals[signal] for hit in memory.search(vague, now=NOW))
+
+
 def test_that_function_is_the_latest_one_that_the_assistant_gave(memory):
     chat(memory, 9, "How do I read this?", "Call `read_blocks(path)` and loop over it.")
     ids = chat(memory, 2, "How do I tidy these?", "Call `squash_rows(table)` before you save.")

@@ -1,6 +1,7 @@
 """Wording that shows what kind of thing a text is, or what a question points at."""
 
 import re
+import string
 
 from memlab.language.terms import terms
 
@@ -27,6 +28,21 @@ _ASKS_PRESENT = re.compile(
     r"|现在|目前|最新|如今",
     re.IGNORECASE,
 )
+_ASKS_NAME = re.compile(
+    r"^\W{0,4}(?:who|where|which)\b|\b(?:names?|named|called|title)\b"
+    r"|\b(?:what|which) (?:cit|town|countr|state|place|compan|brand|team|book|movie|film|show|game|band|song)"
+    r"|谁|哪[里儿家座位]|叫什么|叫啥|名字",
+    re.IGNORECASE,
+)
+_ASKS_AMOUNT = re.compile(
+    r"\bhow (?:many|much|long|old|often|far|big)\b|多少|多[久长大远]|几[个次天年岁周位]", re.IGNORECASE
+)
+_AMOUNT_WORDS = frozenset(
+    """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty hundred
+    thousand dozen once twice second third fourth fifth hours days weeks months years""".split()  # noqa: SIM905
+)
+_BLANK_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation, " "))
+_NUMERAL = re.compile(r"[\d两二三四五六七八九十百千万半]")
 
 # People ask for "that function" where a turn only shows `load_rows()`, so it is indexed by its kind.
 _KINDS = [
@@ -88,6 +104,20 @@ def asks_self(question: str) -> bool:
 
 def asks_present(question: str) -> bool:
     return bool(_ASKS_PRESENT.search(question))
+
+
+def asks_name(question: str) -> bool:
+    return bool(_ASKS_NAME.search(question))
+
+
+def asks_amount(question: str) -> bool:
+    return bool(_ASKS_AMOUNT.search(question))
+
+
+def has_amount(text: str) -> bool:
+    if _NUMERAL.search(text):
+        return True
+    return not _AMOUNT_WORDS.isdisjoint(text.lower().translate(_BLANK_PUNCTUATION).split())
 
 
 def points_back(question: str) -> bool:

@@ -1,6 +1,7 @@
-"""The passages that a question's routes propose, with the measurements that signals are made from."""
+"""A question's candidate passages, with the measurements that several signals share."""
 
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -9,23 +10,34 @@ from memlab.config import Config
 from memlab.language.dates import asks_about_past
 from memlab.language.terms import terms, whole_word
 from memlab.models.embedders import Embedding
-from memlab.records import Fact, Turn
+from memlab.records import Turn
 from memlab.retrieval.query import Query
+from memlab.retrieval.routes import Routes
+from memlab.retrieval.updates import facts_by_turn, replacements
 from memlab.tiers.episodic import NO_PASSAGE
-from memlab.tiers.lifecycle import reachable
+from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable, reachable
 from memlab.tiers.scope import Scope
 
 _TINY = 1e-9
 
 
-def top(scores: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the `count` highest scores, in no order."""
-    return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
-
-
 def relative(scores: np.ndarray, floor: float = 0.0, least_range: float = _TINY) -> np.ndarray:
     """Scores on a scale from 0 at `floor` to 1 at the best, so that weights carry over between embedders."""
-    return np.maximum(scores - floor, 0) / max(scores.max(initial=floor) - floor, least_range)
+    above = np.maximum(scores - floor, 0)
+    return above / max(above[above.argmax()], least_range)
+
+
+class Around(NamedTuple):
+    """A measurement of the turns near each candidate in its session; 0 where that turn is no candidate."""
+
+    before: np.ndarray
+    after: np.ndarray
+    two_before: np.ndarray
+    two_after: np.ndarray
+
+    def best_with(self, own: np.ndarray) -> np.ndarray:
+        """The best in the window that a passage is read in: from two turns before it to one after."""
+        return np.maximum(np.maximum(self.two_before, self.before), np.maximum(own, self.after))
 
 
 class Candidates:
@@ -36,139 +48,76 @@ class Candidates:
     ) -> None:
         self.scope, self.episodic = scope, scope.episodic
         self.query, self.embedding, self.config = query, embedding, config
+        self.index_kind = scope.index.kind if config.dense_candidates else "none"
+        # How far to trust the embedder with this question: an English one cannot read most Chinese.
+        self.legible = embedding.legible**2
         keywords = self.episodic.keywords
         self.terms = list(dict.fromkeys(terms(query.topic)))
         if len(self.terms) > config.query_terms:
-            self.terms = sorted(self.terms, key=lambda t: keywords.frequency(t) or np.inf)[
-                : config.query_terms
-            ]
+            self.terms.sort(key=lambda term: keywords.frequency(term) or np.inf)
+            del self.terms[config.query_terms :]
         self.matches = keywords.match(self.terms, config.bm25_k1, config.bm25_b)
-        self.passages = self._propose(at_least)
-        self.rows = self.episodic.passages.take(self.passages)
-        self.index_kind = scope.index.kind if config.dense_candidates else "none"
-        # Passages outside the pool, and NO_PASSAGE, map to one past the last candidate.
-        self._columns = np.full(len(self.episodic.passages) + 1, len(self), np.int32)
-        self._columns[self.passages] = np.arange(len(self))
+        mask = reachable(scope, query.entities, query.now, config)
+        self._take(
+            Routes(scope, query, embedding.vector, self.matches.scores, mask, config).propose(at_least)
+        )
+        # What has replaced a candidate's fact joins it, however differently it is worded.
+        current = [p for passages in self._replacements.values() for p in passages if mask is None or mask[p]]
+        if current:
+            self._take(np.union1d(self.passages, current))
+
+    def _take(self, passages: np.ndarray) -> None:
+        self.passages, self.rows = passages, self.episodic.passages.take(passages)
+        self.turn_numbers: list[int] = self.rows["turn"].tolist()
+        self.facts = facts_by_turn(self.scope, self.turn_numbers, self.config)
+        self._replacements = replacements(self.scope, self.facts, self.config)
+        # Passages that are no candidates, and NO_PASSAGE, map to one past the last candidate.
+        self._columns = np.full(len(self.episodic.passages) + 1, len(passages))
+        self._columns[passages] = np.arange(len(passages))
 
     def __len__(self) -> int:
         return len(self.passages)
 
-    def _propose(self, at_least: int) -> np.ndarray:
-        """Widen the routes until they give `at_least` turns: one long turn's passages can fill them."""
-        passages, width = self.episodic.passages, 1
-        mask = reachable(self.scope, self.query.entities, self.query.now, self.config)
-        while True:
-            pool = self._with_current_facts(self._with_neighbours(self._routes(mask, width)))
-            pool = pool if mask is None else pool[mask[pool]]
-            if width >= len(passages) or len(set(passages["turn"][pool].tolist())) >= at_least:
-                return pool
-            if mask is not None and mask.sum() <= at_least * width:
-                return np.flatnonzero(mask)
-            width *= 4
-
-    def _routes(self, mask: np.ndarray | None, width: int) -> np.ndarray:
-        config, passages, scores = self.config, self.episodic.passages, self.matches.scores
-
-        def best(among: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-            rows = np.flatnonzero(among if mask is None else among & mask)
-            return rows[top(values[rows], count * width)]
-
-        routes = [best(scores > 0, scores, config.keyword_candidates)]
-        if config.dense_candidates:
-            wanted = config.dense_candidates * width
-            nearest = self.scope.index.search(self.embedding.vector, wanted, config, mask)
-            if len(nearest) > wanted:
-                nearest = nearest[top(self.episodic.vectors[nearest] @ self.embedding.vector, wanted)]
-            routes.append(nearest)
-        if config.date_candidates and self.query.dates:
-            said = np.ascontiguousarray(passages["day"])
-            off = self.days_off(said, said)
-            routes.append(best(off <= config.date_slack_days, scores, config.date_candidates))
-            routes.append(best(off == 0, scores, config.date_candidates))
-        if config.recent_candidates:
-            routes.append(best(np.ones(len(passages), bool), passages["at"], config.recent_candidates))
-        return np.concatenate(routes)
-
-    def _with_neighbours(self, seeds: np.ndarray) -> np.ndarray:
-        pool = [seeds]
-        for side in ("before", "after"):
-            step = seeds
-            for _ in range(self.config.neighbours):
-                step = self.episodic.passages[side][step]
-                pool.append(step := step[step != NO_PASSAGE])
-        return np.array(sorted(set(np.concatenate(pool).tolist())), np.intp)
-
-    def _with_current_facts(self, pool: np.ndarray) -> np.ndarray:
-        """Add the passages that state what has replaced a fact in the pool, however differently worded."""
-        replacements = self._replacements(self._facts_in(self.episodic.passages["turn"][pool]))
-        current = [passage for passages in replacements.values() for passage in passages]
-        return np.union1d(pool, current) if current else pool
-
-    def _facts_in(self, turns: np.ndarray) -> dict[int, list[Fact]]:
-        """By turn number, so that a long turn's facts are read once and not for each of its passages."""
-        semantic = self.scope.semantic
-        stating = semantic.matters_of if "l3" in self.config.tiers else ()
-        return {t: semantic.stated_in(t, self.config) for t in dict.fromkeys(turns.tolist()) if t in stating}
-
-    def _replacements(self, stated: dict[int, list[Fact]]) -> dict[int, list[int]]:
-        """For each turn, the passages that state the current facts on the matters of its superseded ones."""
-        replacements = {}
-        for turn, facts in stated.items():
-            if stale := {(f.subject, f.matter): f for f in facts if f.status == "superseded"}:
-                current = (self.scope.semantic.current(fact, self.config) for fact in stale.values())
-                replacements[turn] = list(dict.fromkeys(self._passage_of(fact) for fact in current if fact))
-        return replacements
-
-    def _passage_of(self, current: Fact) -> int:
-        number = self.episodic.numbers[current.source_ids[-1]]
-        span, offset = self.episodic.passages_of(number), self.episodic.turns[number].text.find(current.text)
-        return span.start + max(
-            0, int(np.searchsorted(self.episodic.passages["start"][span], offset, "right")) - 1
-        )
-
-    @cached_property
-    def updates(self) -> list[tuple[int, int]]:
-        """Pairs of candidates: a superseded fact's and its replacement's, unless the past is asked about."""
-        replacements = self._replacements(self.facts)
-        pairs = [
-            (column, int(self._columns[passage]))
-            for column, turn in enumerate(self.rows["turn"].tolist())
-            for passage in replacements.get(turn, ())
-        ]
-        if pairs and (self.query.dates or asks_about_past(self.query.text)):
-            return []
-        return [(old, new) for old, new in pairs if new != old and new < len(self)]
-
     def turn(self, column: int) -> Turn:
-        return self.episodic.turns[self.rows["turn"][column]]
+        return self.episodic.turns[self.turn_numbers[column]]
 
     def text(self, column: int) -> str:
         return self.episodic.text(self.passages[column])
 
-    def days_off(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """Days between each span of ordinals and the nearest date that the question names."""
-        named = {(date.first.toordinal(), date.last.toordinal()) for date in self.query.dates}
-        gaps = (np.maximum(first - end, start - last) for start, end in named)
-        return np.maximum(reduce(np.minimum, gaps), 0)
-
-    def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
-        """The values of the turn `steps` later in each candidate's session; 0 where that is no candidate."""
-        columns, is_candidate = self._neighbours[steps]
-        return values.take(columns, -1, mode="clip") * is_candidate
+    @cached_property
+    def updates(self) -> list[tuple[int, int]]:
+        """Pairs of candidates: a superseded fact's and its replacement's, unless the past is asked about."""
+        if not self._replacements or self.query.dates or asks_about_past(self.query.text):
+            return []
+        pairs = (
+            (column, int(self._columns[passage]))
+            for column, turn in enumerate(self.turn_numbers)
+            for passage in self._replacements.get(turn, ())
+        )
+        return [(old, new) for old, new in pairs if new != old and new < len(self)]
 
     @cached_property
-    def _neighbours(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
-        passages = {}
-        for side, sign in (("before", -1), ("after", 1)):
-            passages[sign] = near = self.rows[side]
-            passages[2 * sign] = np.where(near == NO_PASSAGE, NO_PASSAGE, self.episodic.passages[side][near])
-        columns = {steps: self._columns[rows] for steps, rows in passages.items()}
-        return {s: (c, c < len(self) * (abs(s) <= self.config.neighbours)) for s, c in columns.items()}
+    def fact_weight(self) -> np.ndarray:
+        config, surest = self.config, {}
+        for turn, facts in self.facts.items():
+            held = [fact for fact in facts if is_recallable(fact, self.query.now, config)]
+            weights = [fact.confidence * (config.confirmed_boost if fact.confirmed else 1) for fact in held]
+            surest[turn] = max(weights, default=0.0)
+        return np.array([surest.get(turn, 0.0) for turn in self.turn_numbers])
+
+    def around(self, values: np.ndarray) -> Around:
+        padded = np.zeros((*values.shape[:-1], len(self) + 1))
+        padded[..., :-1] = values
+        return Around(*padded.take(self._neighbours, -1).swapaxes(0, -2))
 
     @cached_property
-    def facts(self) -> dict[int, list[Fact]]:
-        """The facts that the candidates' turns state, by turn number, for those that state any."""
-        return self._facts_in(self.rows["turn"])
+    def _neighbours(self) -> np.ndarray:
+        links = self.episodic.passages
+        before, after = self.rows["before"], self.rows["after"]
+        near = np.array([before, after, links["before"][before], links["after"][after]])
+        near[2:][near[:2] == NO_PASSAGE] = NO_PASSAGE
+        near[2 * self.config.neighbours :] = NO_PASSAGE
+        return self._columns[near]
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -177,11 +126,6 @@ class Candidates:
     @cached_property
     def cosine(self) -> np.ndarray:
         return self.vectors @ self.embedding.vector
-
-    @cached_property
-    def legible(self) -> float:
-        """How far to trust the embedder with this question: an English one cannot read most Chinese."""
-        return self.embedding.legible**2
 
     def with_stand_in(self, lexical: np.ndarray) -> np.ndarray:
         """A keyword measure, raised to stand in for the embedder's where that cannot read the question."""
@@ -217,10 +161,9 @@ class Candidates:
     def token_similarity(self) -> np.ndarray:
         """For each token of the question, its likeness to the nearest token of each candidate, up to 1."""
         counts, asked = self.rows["code_count"], self.embedding.codes
-        starts = np.cumsum(counts) - counts
-        codes = self.episodic.codes.take(
-            np.repeat(self.rows["first_code"] - starts, counts) + np.arange(counts.sum()), 0
-        )
+        starts = counts.cumsum() - counts
+        shifts = (self.rows["first_code"] - starts).repeat(counts)
+        codes = self.episodic.codes.take(shifts + np.arange(len(shifts)), 0)
         distances = np.empty((len(asked), len(codes)), np.int32)
         pointer = faiss.swig_ptr
         faiss.hammings(
@@ -228,30 +171,35 @@ class Candidates:
         )
         return 1 - np.minimum.reduceat(distances, starts, axis=1) / (4 * asked.shape[1])
 
-    @cached_property
-    def token_match(self) -> np.ndarray:
-        return self.token_weights @ self.token_similarity
-
     def token_scale(self, matched: np.ndarray) -> np.ndarray:
         """As `relative`, but the best of a poor lot is not raised to 1."""
-        return relative(matched, matched.min(), self.config.token_range)
+        return relative(matched, matched[matched.argmin()], self.config.token_range)
 
     @cached_property
     def tokens(self) -> np.ndarray:
-        return self.legible * self.token_scale(self.token_match)
+        return self.legible * self.token_scale(self.token_weights @ self.token_similarity)
 
     @cached_property
     def match(self) -> np.ndarray:
         """How well a passage itself matches, by all three measures. It is what passages lend each other."""
         return relative(self.dense + self.with_stand_in(self.keyword) + self.tokens)
 
-    def _best_around(self, values: np.ndarray) -> np.ndarray:
-        return reduce(np.maximum, (self.shifted(values, steps) for steps in (-2, -1, 1)), values)
+    @cached_property
+    def match_around(self) -> Around:
+        return self.around(self.match)
 
     @cached_property
-    def window_terms(self) -> np.ndarray:
-        return self.term_weights @ self._best_around(self.has_term)
+    def terms_around(self) -> Around:
+        return self.around(self.has_term)
 
     @cached_property
     def window_similarity(self) -> np.ndarray:
-        return self._best_around(self.token_similarity)
+        return self.around(self.token_similarity).best_with(self.token_similarity)
+
+    @cached_property
+    def freshness(self) -> np.ndarray:
+        return self.decay_since(self.rows["at"])
+
+    def decay_since(self, seconds: np.ndarray) -> np.ndarray:
+        ahead = np.minimum(seconds - self.query.now.timestamp(), 0)
+        return np.exp(ahead / (self.config.freshness_days * DAY_SECONDS))

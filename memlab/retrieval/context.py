@@ -1,6 +1,7 @@
 """What `Memory.recall` returns: the text for a model, and the reasons for it."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from memlab.config import Config
@@ -63,21 +64,9 @@ class Context:
         """Every candidate, best first: its score and signals, whether it was kept, and why."""
         import pandas as pd
 
-        columns = ["id", "session", "role", "speaker", "at", "text", "score", "kept", "reason"]
-        rows = [
-            (
-                hit.id,
-                hit.session,
-                hit.role,
-                hit.speaker,
-                hit.at,
-                hit.text,
-                hit.score,
-                hit.id in self.turn_ids,
-                reason,
-            )
-            for hit, reason in self.candidates
-        ]
+        fields = ["id", "session", "role", "speaker", "at", "text", "score"]
+        columns, read = [*fields, "kept", "reason"], attrgetter(*fields)
+        rows = [(*read(hit), hit.id in self.turn_ids, reason) for hit, reason in self.candidates]
         frame = pd.DataFrame(rows, columns=columns).assign(at=lambda f: pd.to_datetime(f["at"], utc=True))
         signals = pd.DataFrame([hit.signals for hit, _ in self.candidates])
         return frame.join(signals.rename(columns={name: f"{name}_signal" for name in columns}))

@@ -9,14 +9,18 @@ from memlab.config import Config
 from memlab.language import cues
 from memlab.language.passages import sentences
 from memlab.language.terms import is_chinese, is_word, terms
-from memlab.retrieval.candidates import Candidates, top
+from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.ranking import Ranking
+from memlab.retrieval.routes import top
 
 # The gate was calibrated under the default weights, so it keeps them whatever ranks the turns. It leaves out
 # who spoke, which is what it has to find out.
 _RELEVANCE = Config().replace(weights={"speaker": 0}).weights
+# These define what the attribution cues measure. They are no knobs, as `gate_weights` are fitted to them.
 _CLOSELY_READ = 8  # Candidates whose matching sentences are read for whom they are about.
 _SPEAKS_OF_SELF = 0.75  # The chance that a sentence with no pronoun is about its speaker.
+_ASKING_DISCOUNT = 0.5  # How much lower that chance is for a question.
+_TELLING_LOGITS = (2, 6, -4)  # For relevance, speaking of oneself and asking: who gave the answer.
 _LEAST_SHARE = 0.02
 
 
@@ -81,8 +85,8 @@ def _attribution(c: Candidates, relevance: np.ndarray, named: np.ndarray) -> dic
         if any(weights):
             personal[column] = np.average([cues.self_reference(part) for part in parts], weights=weights)
             asks[column] = np.average([cues.question_share(part) for part in parts], weights=weights)
-    of_self = np.clip(_SPEAKS_OF_SELF + personal - asks / 2, 0, 1)
-    telling = 2 * (relevance + 3 * personal - 2 * asks)
+    of_self = np.clip(_SPEAKS_OF_SELF + personal - _ASKING_DISCOUNT * asks, 0, 1)
+    telling = np.dot(_TELLING_LOGITS, [relevance, personal, asks])
     return {
         "said_by": _log_share(telling, named),
         "said_about": _log_share(relevance, np.where(named, of_self, 1 - of_self)),

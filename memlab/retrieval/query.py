@@ -3,7 +3,9 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, reduce
+
+import numpy as np
 
 from memlab.config import Config
 from memlab.language import cues
@@ -25,6 +27,12 @@ class Query:
     entities: list[str]
     asks_assistant: bool
     asks_user: bool
+
+    def days_off(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        """Days between each span of ordinals and the nearest date that the question names."""
+        named = {(date.first.toordinal(), date.last.toordinal()) for date in self.dates}
+        gaps = (np.maximum(first - end, start - last) for start, end in named)
+        return np.maximum(reduce(np.minimum, gaps), 0)
 
 
 def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) -> Query:

@@ -9,7 +9,8 @@ import numpy as np
 from memlab.config import Config
 from memlab.models.rerankers import load_reranker
 from memlab.records import Hit
-from memlab.retrieval.candidates import Candidates, top
+from memlab.retrieval.candidates import Candidates
+from memlab.retrieval.routes import top
 from memlab.retrieval.signals import Signal
 
 _LEAD_IN_CHARACTERS = 120
@@ -54,8 +55,8 @@ class Ranking:
         """Each turn's best candidate, from the highest score down. Of equals, the later comes first."""
         c, seen = self.candidates, set()
         order = np.lexsort((c.passages, c.rows["at"], self.scores.round(9)))[::-1]
-        for column, turn in zip(order.tolist(), c.rows["turn"][order].tolist(), strict=True):
-            if turn not in seen:
+        for column in order.tolist():
+            if (turn := c.turn_numbers[column]) not in seen:
                 seen.add(turn)
                 yield column
 
@@ -63,24 +64,19 @@ class Ranking:
         return self.hits_at(list(islice(self.best_passages(), k)))
 
     def hits_at(self, columns: list[int]) -> list[Hit]:
-        c, rows = self.candidates, self.candidates.rows.take(columns)
-        parts = (rows["turn"], rows["start"], rows["stop"], self.scores[columns], self.values[:, columns].T)
-        return [
-            Hit(
-                *(turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time, score),
-                passage=turn.text[start:stop],
-                signals=dict(zip(self.names, values, strict=True)),
-                index=c.index_kind,
-            )
-            for number, start, stop, score, values in zip(*(part.tolist() for part in parts), strict=True)
-            for turn in [c.episodic.turns[number]]
-        ]
+        c, hits = self.candidates, []
+        spans = c.rows[["start", "stop"]].take(columns).tolist()
+        scores, signals = self.scores.take(columns).tolist(), self.values.take(columns, 1).T.tolist()
+        for column, (start, stop), score, values in zip(columns, spans, scores, signals, strict=True):
+            turn = c.turn(column)
+            said = (turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time)
+            named = dict(zip(self.names, values, strict=True))
+            hits.append(Hit(*said, score, passage=turn.text[start:stop], signals=named, index=c.index_kind))
+        return hits
 
     def table(self) -> SignalTable:
-        turn_ids = [
-            self.candidates.episodic.turns[number].id for number in self.candidates.rows["turn"].tolist()
-        ]
-        return SignalTable(turn_ids, self.names, self.values.T)
+        c = self.candidates
+        return SignalTable([c.turn(column).id for column in range(len(c))], self.names, self.values.T)
 
 
 def _rerank(c: Candidates, first_pass: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ from memlab.language import cues
 from memlab.language.dates import asks_when
 from memlab.language.terms import is_word
 from memlab.retrieval.candidates import Candidates, relative
-from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable
 
 Signal = Callable[[Candidates], np.ndarray | float]
 SIGNALS: dict[str, Signal] = {}
@@ -40,7 +39,7 @@ def tokens(c: Candidates) -> np.ndarray:
 @signal
 def window_terms(c: Candidates) -> np.ndarray:
     """The share of the question's terms found in the passage or the turns around it."""
-    return c.with_stand_in(relative(c.window_terms))
+    return c.with_stand_in(relative(c.term_weights @ c.terms_around.best_with(c.has_term)))
 
 
 @signal
@@ -52,45 +51,46 @@ def window_tokens(c: Candidates) -> np.ndarray:
 @signal
 def previous(c: Candidates) -> np.ndarray:
     """How well the turn before matches."""
-    return c.shifted(c.match, -1)
+    return c.match_around.before
 
 
 @signal
 def reply(c: Candidates) -> np.ndarray:
     """How well the turn before matches, if it asks: an answer rarely repeats the question's words."""
-    return c.shifted(c.match * (c.rows["asks"] > 0), -1)
+    return c.match_around.before * (c.episodic.passages["asks"][c.rows["before"]] > 0)
 
 
 @signal
 def following(c: Candidates) -> np.ndarray:
     """How well the turn after matches."""
-    return c.shifted(c.match, 1)
+    return c.match_around.after
 
 
 @signal
 def two_before(c: Candidates) -> np.ndarray:
     """How well the turn two before matches, which is usually by the same person."""
-    return c.shifted(c.match, -2)
+    return c.match_around.two_before
 
 
 @signal
 def two_after(c: Candidates) -> np.ndarray:
     """How well the turn two after matches."""
-    return c.shifted(c.match, 2)
+    return c.match_around.two_after
 
 
 @signal
 def session(c: Candidates) -> np.ndarray:
     """The best match in the same session."""
-    best = np.zeros(len(c.episodic.sessions))
-    np.maximum.at(best, c.rows["session"], c.match)
-    return best[c.rows["session"]]
+    sessions, best = c.rows["session"].copy(), np.zeros(len(c.episodic.sessions))
+    np.maximum.at(best, sessions, c.match)
+    return best[sessions]
 
 
 @signal
 def session_focus(c: Candidates) -> np.ndarray:
     """How many strong matches the same session holds."""
-    return relative(np.sqrt(np.bincount(c.rows["session"], c.match**4)[c.rows["session"]]))
+    sessions = c.rows["session"]
+    return relative(np.sqrt(np.bincount(sessions, (c.match**2) ** 2)[sessions]))
 
 
 @signal
@@ -118,7 +118,7 @@ def assistant_role(c: Candidates) -> np.ndarray | float:
 
 
 def _closeness(c: Candidates, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    return np.exp(-c.days_off(first, last) / c.config.date_slack_days)
+    return np.exp(-c.query.days_off(first, last) / c.config.date_slack_days)
 
 
 @signal
@@ -147,11 +147,26 @@ def answers_when(c: Candidates) -> np.ndarray | float:
 
 
 @signal
+def answers_name(c: Candidates) -> np.ndarray | float:
+    """Whether it names someone or something that the question does not, when that asks for a name."""
+    if not cues.asks_name(c.query.text):
+        return 0.0
+    known = {*c.query.entities, *map(str.casefold, c.episodic.people)}
+    return np.array([not known.issuperset(c.episodic.entities[turn]) for turn in c.turn_numbers])
+
+
+@signal
+def answers_amount(c: Candidates) -> np.ndarray | float:
+    """Whether it holds a number, when the question asks how many, how much or how long."""
+    if not cues.asks_amount(c.query.text):
+        return 0.0
+    return np.array([cues.has_amount(c.text(column)) for column in range(len(c))])
+
+
+@signal
 def freshness(c: Candidates) -> np.ndarray:
     """`exp(-age / freshness_days)`."""
-    return np.exp(
-        -np.maximum(c.query.now.timestamp() - c.rows["at"], 0) / (c.config.freshness_days * DAY_SECONDS)
-    )
+    return c.freshness
 
 
 def _latest_good(c: Candidates, match: np.ndarray) -> np.ndarray:
@@ -179,21 +194,13 @@ def entity(c: Candidates) -> np.ndarray | float:
     """The share of the question's entities that the turn names."""
     if not (asked := set(c.query.entities)):
         return 0.0
-    return np.array([len(asked.intersection(c.episodic.entities[n])) for n in c.rows["turn"].tolist()]) / len(
-        asked
-    )
+    return np.array([len(asked.intersection(c.episodic.entities[n])) for n in c.turn_numbers]) / len(asked)
 
 
 @signal
 def fact(c: Candidates) -> np.ndarray:
     """L3 weight: the confidence of the surest fact that the turn states and that still holds."""
-    surest = {}
-    for turn, facts in c.facts.items():
-        held = (f for f in facts if is_recallable(f, c.query.now, c.config))
-        surest[turn] = max(
-            (f.confidence * (c.config.confirmed_boost if f.confirmed else 1) for f in held), default=0.0
-        )
-    return np.array([surest.get(turn, 0.0) for turn in c.rows["turn"].tolist()])
+    return c.fact_weight
 
 
 @signal
@@ -244,8 +251,8 @@ def opening(c: Candidates) -> np.ndarray:
 @signal
 def first_mention(c: Candidates) -> np.ndarray:
     """The share of the question's terms that it holds and the two turns before it do not."""
-    echoed = np.maximum(c.shifted(c.has_term, -1), c.shifted(c.has_term, -2))
-    return relative(c.term_weights @ (c.has_term * (1 - echoed)))
+    echoed = np.maximum(c.terms_around.before, c.terms_around.two_before)
+    return relative(c.term_weights @ (c.has_term > echoed))
 
 
 @signal
@@ -257,12 +264,11 @@ def similarity(c: Candidates) -> np.ndarray:
 @signal
 def decayed(c: Candidates) -> np.ndarray:
     """Cosine similarity times freshness."""
-    return c.cosine * freshness(c)
+    return c.cosine * c.freshness
 
 
 @signal
 def use(c: Candidates) -> np.ndarray:
     """Cosine similarity times a weight that recall and confirmation raise and idle time lowers."""
-    idle_days = np.maximum(c.query.now.timestamp() - c.rows["used_at"], 0) / DAY_SECONDS
-    raised = (1 + np.log1p(c.rows["uses"])) * np.maximum(fact(c), 1)
-    return c.cosine * raised * np.exp(-idle_days / c.config.freshness_days)
+    raised = (1 + np.log1p(c.rows["uses"])) * np.maximum(c.fact_weight, 1)
+    return c.cosine * raised * c.decay_since(c.rows["used_at"])
