@@ -28,6 +28,9 @@ TEXTS = [
     "🎉🧑‍🚒🇵🇹 !!! ??? ...",
     "Order 4815162342 costs €1,234.56 (see https://example.org/a?b=c&d=e).",
     "Siobhan Krzyzewski prescribed hydrochlorothiazide and levothyroxine.",
+    "Kemarin saya pergi ke pasar bersama adik saya untuk membeli sayuran dan buah segar.",
+    "Ich habe gestern mit meiner Schwester einen langen Spaziergang gemacht.\nIt was a good day.",
+    "wo zuotian he pengyou qu gongyuan paobu wanshang zai jia zuofan",
     "The kiln was fired again. " * 60,
 ]
 
