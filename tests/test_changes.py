@@ -57,6 +57,9 @@ def test_figures_differ_only_within_a_kind():
         ("I no longer live in Leeds.", "I moved back to Leeds."),
         ("The deadline is January 15.", "The deadline has moved to January 10."),
         ("My birthday is 3 May 1990.", "Sorry, my birthday is 2 May 1990."),
+        ("I take 20 mg of citalopram.", "Doctor bumped my citalopram to 30."),
+        ("I drive a Polo.", "The Polo got written off."),
+        ("我在学日语。", "日语不学了。"),
         ("服务端口是8080。", "端口改成8081了。"),
         ("周会在周一上午。", "周会改到周三了。"),
         ("我每周去三次健身房。", "我现在不去健身房了。"),
@@ -87,6 +90,7 @@ def test_an_update_leaves_the_old_fact_as_history(memory, old, new):
         ("I have a dog named Rex.", "I have a dog named Max.", "My dog died."),
         ("我住在长沙。", "我父母快60岁了，在武汉生活。"),
         ("我住在长沙。", "我住在永利澳门酒店。"),
+        ("我的房租是2500。", "房东想把房租涨到2800。"),
         ("我身高189", "我身高189cm"),
     ],
 )

@@ -86,7 +86,10 @@ _ONE_VALUE = (
     r"|(?:wedding|start|due) date|(?:\w+ )?provider|(?:licen[cs]e|number) plate|commute"
 )
 _PHONE = r"(?P<digits>\+?[\d(][\d ().-]{5,20}\d)"
-_AGE = r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b| (?:now|today|yesterday|last|this|and|btw|not)\b)"
+_AGE = (
+    r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b"
+    r"| (?:now|today|yesterday|last|this|on \w+day|and|btw|not)\b)"
+)
 _HABITS = "drink|eat|play|use|practice|practise|study|wear|speak|collect"
 _SPORTS = r"(?P<things>smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint)"
 _STOPPED = "quit|gave up on|gave up|given up on|given up|cut out|ditched"
@@ -211,7 +214,8 @@ _PERSON = [
     Rule("am no longer|stopped being|gave up being|quit being", f" (?:an? )?{_DIET}", "diet:{label}=no",
          event=True),
     Rule("am not", f"{_GONE} (?:an? )?{_DIET}", "diet:{label}=no"),
-    Rule("eat meat again|started eating meat|am eating meat again", "", "diet=omnivore", event=True),
+    Rule("eat meat again|started eating meat|am eating meat again|back to eating meat", "",
+         "diet=omnivore", event=True),
     Rule("used to be|was", f" (?:an? )?{_DIET}", "diet={label}", past=True),
     Rule("am allergic to|am intolerant to|have an allergy to|developed an allergy to", f" {THINGS}",
          "allergy:{things}=yes", confidence=0.95),
@@ -342,10 +346,19 @@ _DECISIONS = [
 ]  # fmt: skip
 
 # These know no subject matter, so they come last.
-_SUBJECT = rf"(?!(?:\w+ ){{0,2}}(?:{PEOPLE}|{_PETS})s? )(?P<topic>(?:[\w'.-]+ ){{0,3}}?[\w.-]+?)"
+# The first test spares most clauses the rest. A relative's or a pet's affairs are not the writer's.
+_SUBJECT = (
+    r"(?!(?:it|that|this|am|you|what|how|they|thanks|wow)\b)"
+    rf"(?!(?:\w++ ){{0,2}}(?:{PEOPLE}|{_PETS})s? )(?P<topic>(?:[\w'.-]++ ){{0,3}}?[\w.-]++)"
+)
 _STANDS = r"(?:'s(?= on | at )| is| are| (?:runs|starts|begins|meets|costs|expires|listens))"
 _AS = r"(?: (?:due|set to|written in|hosted on|built with))?"
-_AHEAD = r"(?!.*\b(?:will|going to|moving|start\w*|wait|before|hop\w+|forward|until|for my)\b)"
+_WAS = "(?:'s been| has been| have been| was| were| got)"
+# "My new ..." anywhere in a clause that is not about the future.
+_HAS_NEW = (
+    r"(?=.* new )(?!.*\b(?:will|going to|moving|start\w*|wait|before|hop\w+|forward|until|for my)\b)"
+    r".{0,60}?\b(?:my|our) new "
+)
 _ANYTHING = [
     Rule("no longer|am no longer", r" (?P<topic>.+)", "ended:{topic}=no", confidence=0.7),
     Rule("do not|am not", r" (?!home|in |at (?:the|work|home))(?P<topic>.+) any ?more$", "ended:{topic}=no",
@@ -353,7 +366,8 @@ _ANYTHING = [
     Rule("moved off|moved away from|migrated off|dropped out of", f" {THINGS}", "ended:{things}=no",
          confidence=0.7, event=True),
     Rule("cancelled|canceled|unsubscribed from", f" {THINGS}", "has:{things}=no", confidence=0.7, event=True),
-    Rule("dropped|removed|retired", rf" (?P<name>\S+){_THEN}", "ended:{name}=no", confidence=0.7, event=True),
+    Rule("dropped|removed|retired|deleted|uninstalled", rf" (?P<name>\S+){_THEN}", "ended:{name}=no",
+         confidence=0.7, event=True),
     Rule(f"{CHANGED}|set|let's change|let's move|let's bump", rf" (?P<topic>.{{1,40}}?){_TO} (?P<value>.+)",
          DETAIL, confidence=0.7, alone=True),
     Rule("am on|am running|upgraded to|downgraded to", r" (?P<topic>[a-z.]+) v?(?P<value>\d[\d.]*)$", DETAIL,
@@ -361,10 +375,19 @@ _ANYTHING = [
     Rule("have|own|keep|manage|pay|earn|weigh|work|run|am up to|am down to|scaled up to|scaled down to",
          r" (?=(?:an? \w+ of )?(?P<measure>.+))(?P<topic>.+)", MEASURE,
          confidence=0.6),
-    Rule("", rf"{_AHEAD}.{{0,60}}?\b(?:my|our) new {_DWELLING} in {TOWN}", "residence={town}",
+    Rule("", rf"{_HAS_NEW}{_DWELLING} in {TOWN}", "residence={town}",
          confidence=0.7),
-    Rule("", rf"{_AHEAD}.{{0,60}}?\bmy new job at {PLACE}", "employer={place}", confidence=0.7),
+    Rule("", rf"{_HAS_NEW}job at {PLACE}", "employer={place}", confidence=0.7),
     Rule("", r"(?P<name>\w+) (?:has )?(?:died|passed away)\b", "died:{name}=no", confidence=0.6, event=True),
+    # The thing comes first: "the Polo got written off", "Jira has been replaced".
+    Rule("", rf"{_SUBJECT}{_WAS} (?:sold(?! to me| as)|scrapped|written off|rehomed)\b", "has:{topic}=no",
+         confidence=0.6, event=True),
+    Rule("", rf"{_SUBJECT}(?:{_WAS} (?:replaced (?:by|with)|retired)\b| days are over)", "ended:{topic}=no",
+         confidence=0.6, event=True),
+    # Someone else made the change: "the doctor upped my dose to 30".
+    Rule("", rf"(?:they|(?:the |my |our )?\w+)(?<!never)(?<!almost)(?<!nearly) (?:has |have )?"
+         rf"(?:{CHANGED}|put) (?=my |our |the |\w+ to)(?P<topic>.{{1,40}}?){_TO} (?P<measure>.+)", MEASURE,
+         confidence=0.6),
     Rule("", rf"(?=my |our |the ){_SUBJECT} is (?:called|named) (?P<value>.+)", DETAIL, confidence=0.6),
     Rule("", rf"(?=my |our ){_SUBJECT}(?:{_BECAME}|{_STANDS}){_AS} (?P<value>.+)", DETAIL, confidence=0.6),
     Rule("", rf"{_SUBJECT}(?:{_BECAME}|{_STANDS}){_AS} (?P<measure>\S+(?: \S+){{0,5}})$",
