@@ -41,8 +41,12 @@ PRIOR = {
     "speaker": 1,
     "user_role": 1,
     "assistant_role": 1,
+    "said_near": 1.5,
+    "said_on": 1,
+    "happened_near": 1,
+    "update": 2,
+    "reranker": 2,
 }
-PRIOR |= {"said_near": 1.5, "said_on": 1, "happened_near": 1, "update": 2, "reranker": 2}
 STRENGTH = 0.001
 # Every signal keeps the sign that its reason gives it. The floors and ceilings keep what a passage says ahead
 # of who said it and where, which is what differs most between kinds of chat.
@@ -53,8 +57,9 @@ BOUNDS |= {
     "anchor": (4.5, None),
     "latest": (1, None),
     "happened_near": (0.5, None),
+    "speaker": (2.2, None),
+    "opening": (0, 0.8),
 }
-BOUNDS |= {"speaker": (2.2, None), "opening": (0, 0.8)}
 
 GATE_STRENGTH = 0.00005
 # A better match must never lower support.
@@ -62,9 +67,10 @@ GATE_BOUNDS = {
     "bias": (None, None),
     "lexical": (None, None),
     "size": (None, 0),
+    "lexical_size": (None, 0),
     "unknown_entity": (None, 0),
+    "lexical_term_share": (3, None),
 }
-GATE_BOUNDS |= {"lexical_term_share": (3, None)}
 MOST_WITHHELD = 0.04  # Of any set's answerable questions: under the promised 5%, with room for unseen data.
 OFF_TOPIC = {
     "en": [
@@ -83,6 +89,16 @@ OFF_TOPIC = {
         "唐朝是哪一年建立的？",
         "木星有几颗卫星？",
         "写一首关于海象的诗。",
+        "澳大利亚的首都是哪里？",
+        "怎么用 Haskell 反转链表？",
+        "液氮的沸点是多少度？",
+        "解释一下量子纠缠。",
+        "企鹅为什么不会飞？",
+        "帮我翻译这句拉丁文谚语。",
+        "我在哪艘潜艇上服过役？",
+        "围棋的打劫规则是什么？",
+        "火山是怎么形成的？",
+        "《哈姆雷特》的作者是谁？",
     ],
 }
 

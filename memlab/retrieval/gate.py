@@ -10,6 +10,7 @@ from memlab.language import cues
 from memlab.language.passages import sentences
 from memlab.language.terms import is_chinese, is_word, terms
 from memlab.retrieval.candidates import Candidates
+from memlab.retrieval.query import Query
 from memlab.retrieval.ranking import Ranking
 from memlab.retrieval.routes import top
 
@@ -54,6 +55,9 @@ def read_cues(ranking: Ranking, usable: np.ndarray) -> dict[str, float]:
         "margin": (relevance[best] - np.median(relevance)) / 10,
         "size": legible * size,
         "lexical": lexical,
+        "lexical_size": lexical * size,
+        # Few shared words may mean a paraphrase, but less likely in a question about the world at large.
+        "lexical_personal": lexical * _is_personal(c.query),
         "lexical_words": lexical * math.log1p(words[usable].max()),
         "lexical_term_share": lexical * math.sqrt((c.term_weights @ c.has_term)[usable].max()),
         # A poor match says little where the question and the memory are in different languages.
@@ -65,6 +69,11 @@ def read_cues(ranking: Ranking, usable: np.ndarray) -> dict[str, float]:
         **_attribution(c, relevance, named=ranking.under({"speaker": 1}) > 0),
     }
     return {name: float(value) for name, value in found.items()}
+
+
+def _is_personal(query: Query) -> bool:
+    points_at_a_turn = query.dates or cues.points_back(query.text)
+    return bool(query.asks_user or query.asks_assistant or query.people or points_at_a_turn)
 
 
 def _is_unknown(c: Candidates, entity: str) -> bool:
