@@ -1,6 +1,7 @@
 """A token count for when no tokenizer is at hand."""
 
 import re
+from functools import lru_cache
 
 from memlab.language.terms import STOP_WORDS
 
@@ -18,12 +19,15 @@ def estimate_tokens(text: str) -> int:
 def _line_tokens(line: str) -> int:
     parts = _WORD.split(line)
     words, rest = parts[1::2], "".join(parts[::2])
-    is_english = sum(word.lower() in STOP_WORDS for word in words) >= _STOP_WORD_SHARE_OF_ENGLISH * len(words)
     # A token for each byte is the worst case, which digits, hashes and Chinese come close to.
     worst_case = len(rest.encode(errors="replace"))
-    return worst_case + sum(_english_tokens(word) if is_english else (len(word) + 1) // 2 for word in words)
+    stop_words = sum(map(STOP_WORDS.__contains__, map(str.lower, words)))
+    if stop_words >= _STOP_WORD_SHARE_OF_ENGLISH * len(words):
+        return worst_case + sum(map(_english_tokens, words))
+    return worst_case + sum((len(word) + 1) // 2 for word in words)
 
 
+@lru_cache(maxsize=65_536)
 def _english_tokens(word: str) -> int:
     if word.lower() in STOP_WORDS:
         return 1

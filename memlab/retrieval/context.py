@@ -1,12 +1,14 @@
 """What `Memory.recall` returns: the text for a model, and the reasons for it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from memlab.config import Config
 from memlab.records import Hit, Message, Turn
 from memlab.retrieval.grounding import grounded_in
+from memlab.retrieval.shortlist import Shortlist
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,10 +31,16 @@ class Context:
     cited_ids: list[str] = field(repr=False)
     recalled: str = field(repr=False)
     working: list[Turn] = field(repr=False)
-    candidates: list[tuple[Hit, str]] = field(repr=False)  # Each with "kept", or why it was not.
+    shortlist: Shortlist = field(repr=False)
+    reasons: list[str] = field(repr=False)
     sources: list[tuple[str, float]] = field(repr=False)  # Each line, and how far to trust it for an answer.
     cues: dict[str, float] = field(repr=False)
     config: Config = field(repr=False)
+
+    @cached_property
+    def candidates(self) -> list[tuple[Hit, str]]:
+        """Best first, each with "kept" or why it was not."""
+        return list(zip(self.shortlist.hits(), self.reasons, strict=True))
 
     def messages(self, system: str = "") -> list[Message]:
         """Chat messages that end with the question, with what was recalled at `memory_position`."""

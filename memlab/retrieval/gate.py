@@ -86,14 +86,14 @@ def _attribution(c: Candidates, relevance: np.ndarray, named: np.ndarray) -> dic
     if not c.query.people:
         return {"said_by": 0, "said_about": 0}
     personal, asks = c.rows["personal"].copy(), c.rows["asks"].copy()
-    weight_of = dict(zip(c.terms, c.term_weights, strict=True))
+    weight_of = dict(zip(c.terms, c.term_weights.tolist(), strict=True))
     for column in top(relevance, _CLOSELY_READ):
         text = c.text(column)
         parts = [text[start:stop] for start, stop in sentences(text)]
         weights = [sum(weight_of.get(term, 0) for term in set(terms(part))) for part in parts]
-        if any(weights):
-            personal[column] = np.average([cues.self_reference(part) for part in parts], weights=weights)
-            asks[column] = np.average([cues.question_share(part) for part in parts], weights=weights)
+        if shares := [(part, w / sum(weights)) for part, w in zip(parts, weights, strict=True) if w]:
+            personal[column] = sum(share * cues.self_reference(part) for part, share in shares)
+            asks[column] = sum(share * cues.question_share(part) for part, share in shares)
     of_self = np.clip(_SPEAKS_OF_SELF + personal - _ASKING_DISCOUNT * asks, 0, 1)
     telling = np.dot(_TELLING_LOGITS, [relevance, personal, asks])
     return {

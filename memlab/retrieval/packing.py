@@ -4,7 +4,7 @@ import numpy as np
 
 from memlab.config import Config
 from memlab.language.cues import question_share
-from memlab.records import Hit, Turn
+from memlab.records import Turn
 from memlab.retrieval.context import Context
 from memlab.retrieval.gate import read_cues, support
 from memlab.retrieval.packing_derived import add_entities, add_facts, add_summaries
@@ -12,6 +12,7 @@ from memlab.retrieval.packing_turns import add_turns
 from memlab.retrieval.page import Line, Page, TokenCounter
 from memlab.retrieval.ranking import Ranking
 from memlab.retrieval.rendering import render_turns
+from memlab.retrieval.shortlist import Shortlist
 
 
 def pack(
@@ -38,16 +39,12 @@ def pack(
     level = support(cues, config.gate_weights) if cues else 0.0
     supported = bool(cues) and (not config.gate or level >= config.gate_threshold)
     add_working(config.working_share)
-    outcomes: list[tuple[Hit, str]] = []
+    reasons: dict[int, str] = {}
     if ranking and supported:
-        outcomes = add_turns(page, ranking, echoes)
-        hits = [hit for hit, why in outcomes if why not in ("min_score", "merge_similarity")]
-        if "l3" in config.tiers:
-            add_facts(page, ranking.candidates, hits)
-            add_entities(page, ranking.candidates)
-        add_summaries(page, ranking.candidates, hits, working)
+        reasons = _add_recalled(page, ranking, echoes, working)
     elif ranking:
-        outcomes = [(hit, "gated") for hit in ranking.hits(len(ranking.scores))]
+        reasons = dict.fromkeys(ranking.best_passages(), "gated")
+    shortlist = ranking.shortlist(list(reasons)) if ranking else Shortlist()
     recalled_ids = {line.turn_id for line in page.lines}
     waiting[:] = [turn for turn in waiting if turn.id not in recalled_ids]
     add_working(1.0)
@@ -61,22 +58,34 @@ def pack(
         turn_ids=shown,
         support=level,
         supported=supported,
-        index=ranking.candidates.index_kind if ranking else "none",
+        index=shortlist.index,
         cited_ids=list(dict.fromkeys(id for line in page.lines for id in line.cites if id not in shown)),
         recalled=page.render("facts", "summaries", "turns"),
         working=[turn for turn in working if turn.id in live],
-        candidates=[
-            (hit, "budget" if why == "kept" and hit.id not in shown else why) for hit, why in outcomes
+        shortlist=shortlist,
+        reasons=[
+            "budget" if reason == "kept" and turn.id not in shown else reason
+            for turn, reason in zip(shortlist.turns, reasons.values(), strict=True)
         ],
-        sources=_sources(page, [hit for hit, _ in outcomes], level),
+        sources=_sources(page, shortlist, level),
         cues=cues,
         config=config,
     )
 
 
-def _sources(page: Page, hits: list[Hit], level: float) -> list[tuple[str, float]]:
+def _add_recalled(page: Page, ranking: Ranking, echoes: np.ndarray, working: list[Turn]) -> dict[int, str]:
+    c, reasons = ranking.candidates, add_turns(page, ranking, echoes)
+    ranked = [column for column, reason in reasons.items() if reason not in ("min_score", "merge_similarity")]
+    if "l3" in c.config.tiers:
+        add_facts(page, c, ranked)
+        add_entities(page, c)
+    add_summaries(page, c, ranked, working)
+    return reasons
+
+
+def _sources(page: Page, shortlist: Shortlist, level: float) -> list[tuple[str, float]]:
     """A recalled line is trusted by the support, and by the root of its share of a softmax over scores."""
-    scores = {hit.id: hit.score for hit in hits}
+    scores = {turn.id: score for turn, score in zip(shortlist.turns, shortlist.scores, strict=True)}
     recalled = [line for line in page.lines if line.block != "working"]
     lowest = min(scores.values(), default=0.0)
     logits = [max(scores.get(id, lowest) for id in line.cites or [line.turn_id or ""]) for line in recalled]

@@ -3,17 +3,17 @@
 from itertools import islice
 
 from memlab.language.terms import terms
-from memlab.records import Hit, Turn
+from memlab.records import Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.page import Line, Page
 from memlab.retrieval.rendering import render_line
 from memlab.tiers.lifecycle import is_recallable, promoted
 
 
-def add_facts(page: Page, c: Candidates, hits: list[Hit]) -> None:
+def add_facts(page: Page, c: Candidates, ranked: list[int]) -> None:
     """Facts that share a term with the question and whose turn is not shown."""
     shown, asked = {line.turn_id for line in page.lines}, set(c.terms)
-    stated = (fact for hit in hits for fact in c.facts.get(c.episodic.numbers[hit.id], ()))
+    stated = (fact for column in ranked for fact in c.facts.get(c.turn_numbers[column], ()))
     # By text, since one sentence can state several facts.
     for fact in {fact.text: fact for fact in stated}.values():
         if page.size("facts") >= c.config.max_facts:
@@ -40,14 +40,14 @@ def add_entities(page: Page, c: Candidates) -> None:
         page.add(Line("facts", text, cites=(turn.id,)))
 
 
-def add_summaries(page: Page, c: Candidates, hits: list[Hit], working: list[Turn]) -> None:
-    """The live session's latest episode, then those of the hits; none whose turns are all in L1."""
+def add_summaries(page: Page, c: Candidates, ranked: list[int], working: list[Turn]) -> None:
+    """The live session's latest episode, then those of the ranked turns; none whose turns are all in L1."""
     if not c.config.max_summaries:
         return
     episodic, live = c.episodic, {turn.id for turn in working}
     session = episodic.sessions[working[0].session] if working else []
     summarised = filter(episodic.episode_of.get, (episodic.turns[n].id for n in reversed(session)))
-    ids = [*islice(summarised, 1), *(hit.id for hit in hits)]
+    ids = [*islice(summarised, 1), *(c.turn(column).id for column in ranked)]
     episodes = {e.turn_ids[0]: e for e in map(episodic.episode_of.get, ids) if e and set(e.turn_ids) - live}
     for first_id, episode in islice(episodes.items(), c.config.max_summaries):
         quotes = " ".join(dict.fromkeys([episode.summary, *episode.decisions, *episode.todos]))

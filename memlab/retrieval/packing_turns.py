@@ -6,7 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from memlab.records import Hit, Turn
+from memlab.records import Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.page import Line, Page
 from memlab.retrieval.ranking import Ranking
@@ -16,28 +16,28 @@ from memlab.tiers.lifecycle import has_expired
 _LONGEST_TOKEN = 32  # In characters. It spares counting the tokens of a huge turn.
 
 
-def add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> list[tuple[Hit, str]]:
-    """Every candidate turn, best first, with "kept" or what kept it out."""
+def add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> dict[int, str]:
+    """Each candidate turn's column, best first, with "kept" or what kept it out."""
     c, config = ranking.candidates, ranking.candidates.config
     live = {line.turn_id for line in page.lines}
     kept = set()
-    outcomes = []
+    reasons = {}
     tried = 0
     columns, best = _current_first(ranking), ranking.scores[~echoes].max()
     replacements = {c.turn_numbers[current] for _, current in c.updates}
     alike = _like_a_better_one(c, columns) if config.merge_similarity else set()
-    for column, hit in zip(columns, ranking.hits_at(columns), strict=True):
-        if config.min_score and hit.score < config.min_score:
+    for column, score in zip(columns, ranking.scores[columns].tolist(), strict=True):
+        if config.min_score and score < config.min_score:
             reason = "min_score"
         elif column in alike:
             reason = "merge_similarity"
-        elif hit.id in live:
+        elif c.turn(column).id in live:
             reason = "in working memory"
         elif echoes[column]:
             reason = "repeats the question"
         elif tried >= config.max_turns:
             reason = "max_turns"
-        elif 0 < config.score_margin < best - hit.score and c.turn_numbers[column] not in replacements:
+        elif 0 < config.score_margin < best - score and c.turn_numbers[column] not in replacements:
             reason = "score_margin"
         elif _identity(c.turn(column)) in kept:
             reason = "duplicate"
@@ -46,13 +46,15 @@ def add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> list[tuple[Hi
             reason = "kept" if _add_turn(page, c, column) else "budget"
             if reason == "kept":
                 kept.add(_identity(c.turn(column)))
-        outcomes.append((hit, reason))
-    return outcomes
+        reasons[column] = reason
+    return reasons
 
 
 def _current_first(ranking: Ranking) -> list[int]:
     """The ranking, with each superseded fact's replacement moved ahead of it."""
     c = ranking.candidates
+    if not c.updates:
+        return list(ranking.best_passages())
     replacements = defaultdict(list)
     for stale, current in c.updates:
         replacements[stale].append(current)

@@ -11,6 +11,7 @@ from memlab.models.rerankers import load_reranker
 from memlab.records import Hit
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.routes import top
+from memlab.retrieval.shortlist import Shortlist
 from memlab.retrieval.signals import Signal
 
 _LEAD_IN_CHARACTERS = 120
@@ -61,18 +62,18 @@ class Ranking:
                 yield column
 
     def hits(self, k: int) -> list[Hit]:
-        return self.hits_at(list(islice(self.best_passages(), k)))
+        return self.shortlist(list(islice(self.best_passages(), k))).hits()
 
-    def hits_at(self, columns: list[int]) -> list[Hit]:
-        c, hits = self.candidates, []
-        spans = c.rows[["start", "stop"]].take(columns).tolist()
-        scores, signals = self.scores.take(columns).tolist(), self.values.take(columns, 1).T.tolist()
-        for column, (start, stop), score, values in zip(columns, spans, scores, signals, strict=True):
-            turn = c.turn(column)
-            said = (turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time)
-            named = dict(zip(self.names, values, strict=True))
-            hits.append(Hit(*said, score, passage=turn.text[start:stop], signals=named, index=c.index_kind))
-        return hits
+    def shortlist(self, columns: list[int]) -> Shortlist:
+        c, rows = self.candidates, np.array(columns, np.intp)
+        return Shortlist(
+            turns=[c.turn(column) for column in columns],
+            spans=list(zip(c.rows["start"][rows].tolist(), c.rows["stop"][rows].tolist(), strict=True)),
+            scores=self.scores[rows].tolist(),
+            signal_names=self.names,
+            signals=self.values.take(rows, 1).T,
+            index=c.index_kind,
+        )
 
     def table(self) -> SignalTable:
         c = self.candidates
