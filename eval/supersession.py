@@ -3,7 +3,8 @@
     python eval/supersession.py [--split dev] [--out results]
 
 Each model-labelled pair in data/fact-updates.jsonl goes into a scope of its own, a month apart. The rules
-were written with the dev pairs in view, so only the test rows say how they do on new wording.
+were written with the dev pairs in view, so only the others say how they do on new wording: `test-direct`
+states its changes outright, and `test` mostly implies them.
 """
 
 import argparse
@@ -48,7 +49,7 @@ def summarise(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--split", choices=["dev", "test"], help="default: both")
+    parser.add_argument("--split", choices=["dev", "test", "test-direct"], help="default: all")
     parser.add_argument("--out", type=Path, default=Path("results"))
     options = parser.parse_args()
     pairs = [json.loads(line) for line in PAIRS.read_text(encoding="utf-8").splitlines()]

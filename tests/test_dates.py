@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memlab.language.dates import asks_about_past, asks_when, find_dates
+from memlab.language.cues import asks_about_past, asks_when
+from memlab.language.dates import find_dates
 
 FRIDAY = datetime(2023, 6, 9, 12, tzinfo=UTC)
 

@@ -3,6 +3,7 @@
 import os
 import random
 import stat
+from threading import Thread
 
 import pytest
 from memory_fakes import WORDS, facts, ids, on_disk, parcels
@@ -10,6 +11,7 @@ from memory_fakes import WORDS, facts, ids, on_disk, parcels
 from memlab import Config, Memory
 from memlab.errors import InputError, StorageError
 from memlab.storage.store import Store
+from memlab.tiers.writing import Writer
 
 PRIVATE = "I live in Quoxbridge, and my doctor is Zyxwald. 我对鼹鼠过敏。"
 TRACES = [b"quoxbridg", b"zyxwald", "鼹鼠".encode(), b"\\u9f39"]
@@ -96,6 +98,24 @@ def test_a_correction_keeps_no_words_of_a_forgotten_fact(memory, tmp_path, said)
     assert facts(memory, "superseded") == ["Ask Quoxbridge instead."]
     memory.forget(ids=[second])
     assert not traces(tmp_path) and facts(memory) == ["That is settled now."]
+
+
+def test_no_erasure_comes_between_reading_a_fact_and_correcting_it(memory, tmp_path, monkeypatch):
+    fact = memory.remember("Zanzibarite is the safe word.")
+    first, add = memory.frame("turns")["id"][0], Writer.add
+    with Memory(memory.path, embedder=WORDS) as other:
+        forgetting = Thread(target=other.forget, args=([first],))
+
+        def add_late(*arguments):
+            forgetting.start()
+            forgetting.join(0.3)  # Time enough to finish, were it not kept waiting.
+            return add(*arguments)
+
+        monkeypatch.setattr(Writer, "add", add_late)
+        memory.correct(fact, "That is settled now.")
+        forgetting.join()
+    assert facts(memory) == ["That is settled now."]
+    assert b"zanzibarite" not in memory.path.read_bytes().lower()
 
 
 def test_a_correction_keeps_a_matter_that_is_still_stated_or_quotes_nothing(memory):

@@ -3,6 +3,7 @@
 import re
 import string
 
+from memlab.language.patterns import Lazy, fold
 from memlab.language.terms import terms
 
 _QUESTION_END = re.compile(r"[?？]")
@@ -27,6 +28,21 @@ _ASKS_PRESENT = re.compile(
     r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b"
     r"|现在|目前|最新|如今",
     re.IGNORECASE,
+)
+_ASKS_WHEN = Lazy(
+    r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
+    r"(?:'s| (?:did|do|does|is|are|was|were|will|would|has|have|had|am|should|can|exactly)\b|\?)"
+    r"|\b(?:remember|recall|know|tell me|remind me) when\b|\bhow long ago\b"
+    r"|\b(?:what|which) (?:exact )?(?:date|day|week|month|year|time)\b|\bwhat(?:'s| is| was) the date\b"
+    r"|\bhow many (?:days|weeks|months|years) ago\b"
+    r"|什么时候|啥时候|何时|哪一?[天年周]|哪个月|几月|几号|几点|(?:周|星期|礼拜)几|多久[以之]?前|什么时间"
+    r"|什么日[期子]"
+)
+_ASKS_ABOUT_PAST = Lazy(
+    r"\b(?:used to|did(?:n.t)? \w+ use to|before|previous(?:ly)?|original(?:ly)?|former(?:ly)?"
+    r"|initial(?:ly)?|earlier|prior|at first|back then|in the past(?! \w+ (?:day|week|month|year)| (?:week"
+    r"|month|year))|ever|(?:my|our|his|her|their) (?:old|first|ex))\b|以前|之前|原来|原先|原本|从前|曾经"
+    r"|过去|最初|最早|起初|一开始|当初|当时|先前|上一[个份家任]|前任|旧的"
 )
 _ASKS_NAME = re.compile(
     r"^\W{0,4}(?:who|where|which)\b|\b(?:names?|named|called|title)\b"
@@ -104,6 +120,16 @@ def asks_self(question: str) -> bool:
 
 def asks_present(question: str) -> bool:
     return bool(_ASKS_PRESENT.search(question))
+
+
+def asks_when(question: str) -> bool:
+    """Whether the answer is a time."""
+    return bool(_ASKS_WHEN.re.search(fold(question).strip()))
+
+
+def asks_about_past(question: str) -> bool:
+    """Whether the question is about how things were, so that superseded facts may answer it."""
+    return bool(_ASKS_ABOUT_PAST.re.search(fold(question)))
 
 
 def asks_name(question: str) -> bool:

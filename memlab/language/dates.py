@@ -1,4 +1,4 @@
-"""Finds the dates that a text names, and tells what a question asks about time."""
+"""Finds the dates that a text names."""
 
 import re
 from contextlib import suppress
@@ -9,26 +9,10 @@ from memlab.language.date_rules import DateMention, Grammar
 from memlab.language.dates_chinese import CHINESE
 from memlab.language.dates_english import ENGLISH
 from memlab.language.dates_relative import counted_from
-from memlab.language.patterns import Lazy, fold
+from memlab.language.patterns import fold
 from memlab.language.periods import Period, moved
 
-__all__ = ["DateMention", "asks_about_past", "asks_when", "find_dates"]
-
-_ASKS_WHEN = Lazy(
-    r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
-    r"(?:'s| (?:did|do|does|is|are|was|were|will|would|has|have|had|am|should|can|exactly)\b|\?)"
-    r"|\b(?:remember|recall|know|tell me|remind me) when\b|\bhow long ago\b"
-    r"|\b(?:what|which) (?:exact )?(?:date|day|week|month|year|time)\b|\bwhat(?:'s| is| was) the date\b"
-    r"|\bhow many (?:days|weeks|months|years) ago\b"
-    r"|什么时候|啥时候|何时|哪一?[天年周]|哪个月|几月|几号|几点|(?:周|星期|礼拜)几|多久[以之]?前|什么时间"
-    r"|什么日[期子]"
-)
-_ASKS_ABOUT_PAST = Lazy(
-    r"\b(?:used to|did(?:n.t)? \w+ use to|before|previous(?:ly)?|original(?:ly)?|former(?:ly)?"
-    r"|initial(?:ly)?|earlier|prior|at first|back then|in the past(?! \w+ (?:day|week|month|year)| (?:week"
-    r"|month|year))|ever|(?:my|our|his|her|their) (?:old|first|ex))\b|以前|之前|原来|原先|原本|从前|曾经"
-    r"|过去|最初|最早|起初|一开始|当初|当时|先前|上一[个份家任]|前任|旧的"
-)
+__all__ = ["DateMention", "find_dates"]
 
 
 def find_dates(text: str, now: datetime) -> list[DateMention]:
@@ -45,16 +29,6 @@ def find_dates(text: str, now: datetime) -> list[DateMention]:
         if not mentions or mention.start >= mentions[-1].end:
             mentions.append(mention)
     return mentions
-
-
-def asks_when(question: str) -> bool:
-    """Whether the answer is a time."""
-    return bool(_ASKS_WHEN.re.search(fold(question).strip()))
-
-
-def asks_about_past(question: str) -> bool:
-    """Whether the question is about how things were, so that superseded facts may answer it."""
-    return bool(_ASKS_ABOUT_PAST.re.search(fold(question)))
 
 
 def _scan(grammar: Grammar, text: str, today: date) -> list[DateMention]:

@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 
 from memlab.config import Config
-from memlab.language.dates import asks_about_past
+from memlab.language.cues import asks_about_past
 from memlab.language.terms import terms, whole_word
 from memlab.models.embedders import Embedding
 from memlab.records import Turn

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from memlab.language.dates import asks_when, find_dates
+from memlab.language.cues import asks_when
+from memlab.language.dates import find_dates
 from memlab.language.terms import terms
 
 _VERDICT = re.compile(r"\W{0,4}(?:(?:yes|no)\b|是的|不是|没有|对[，。的])", re.IGNORECASE)

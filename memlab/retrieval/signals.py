@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from memlab.language import cues
-from memlab.language.dates import asks_when
 from memlab.language.terms import is_word
 from memlab.retrieval.candidates import Candidates, relative
 
@@ -143,7 +142,7 @@ def happened_near(c: Candidates) -> np.ndarray | float:
 @signal
 def answers_when(c: Candidates) -> np.ndarray | float:
     """Whether it names a date, when the question asks for one."""
-    return c.rows["first_day"] > 0 if asks_when(c.query.text) else 0.0
+    return c.rows["first_day"] > 0 if cues.asks_when(c.query.text) else 0.0
 
 
 @signal

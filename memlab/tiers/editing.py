@@ -1,5 +1,7 @@
 """What a user can do to facts: remember, correct, confirm and expire them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -29,34 +31,42 @@ class FactEditor:
         statements = find_statements(turn.text) or [note(turn.text, "fact", 1.0)]
         if kind is not None:
             statements = [replace(statement, kind=clean_kind(kind)) for statement in statements]
-        return self._keep(turn, [claim(statement, turn) for statement in statements], "remember")
+        claims = [claim(statement, turn) for statement in statements]
+        return self._fact_id(self._keep(turn, claims, "remember"))
 
     def correct(self, fact_id: str, text: str, at: TimeLike) -> str:
-        with self._scopes.open(self._scope, self._config) as scope:
-            fact = self._fact(scope, fact_id)
-            latest = max(old.holds_from for _, old in scope.semantic.claims_behind(fact))
-            speaker = scope.episodic.turns[scope.episodic.numbers[fact.source_ids[0]]].speaker
+        with self._editing() as scope:
+            turn_id = self._keep_correction(scope, self._fact(scope, fact_id), text, at)
+        return self._fact_id(turn_id)
+
+    def _keep_correction(self, scope: Scope, fact: Fact, text: str, at: TimeLike) -> str:
         if fact.status == "superseded":
             raise InputError(
-                f"fact {fact_id!r} is history: correct the one that holds now, or forget its turns"
+                f"fact {fact.id!r} is history: correct the one that holds now, or forget its turns"
             )
-        turn = self._turn(text, speaker, at)
+        turn = self._turn(text, scope.episodic.turn(fact.source_ids[0]).speaker, at)
         values = (s.value for s in find_statements(turn.text) if s.matter == fact.matter)
         statement = Statement(turn.text, "correction", fact.matter, next(values, turn.text.casefold()), 1.0)
         # Whatever `at` says, a correction comes after what it corrects.
+        latest = max(old.holds_from for _, old in scope.semantic.claims_behind(fact))
         holds_from = max(turn.time, latest + timedelta(microseconds=1))
         return self._keep(turn, [Claim(statement, holds_from)], fact.id)
 
     def amend(self, fact_id: str, **changes: Any) -> None:
-        """Change the claims behind a fact. It is read in the same transaction, so nothing comes between."""
+        """Change the claims behind a fact."""
+        with self._editing() as scope, self._store.write(self._scope) as writer:
+            for id, old in scope.semantic.claims_behind(self._fact(scope, fact_id)):
+                writer.put_claim(id, replace(old, **changes))
+
+    @contextmanager
+    def _editing(self) -> Iterator[Scope]:
+        """The scope, read in the transaction that then changes it, so that no erasure comes between."""
         with (
             self._scopes.lock(self._scope),
             self._store.writing(),
             self._scopes.open(self._scope, self._config) as scope,
-            self._store.write(self._scope) as writer,
         ):
-            for id, old in scope.semantic.claims_behind(self._fact(scope, fact_id)):
-                writer.put_claim(id, replace(old, **changes))
+            yield scope
 
     def _fact(self, scope: Scope, fact_id: str) -> Fact:
         for fact in scope.semantic.facts(self._config):
@@ -75,7 +85,10 @@ class FactEditor:
         # The same words at the same time may correct two facts, and must then be two turns.
         turn = replace(turn, id=f"{turn.id}-{purpose}")
         self._writer.add([turn], self._scope, lambda _: [replace(c, confirmed=True) for c in claims])
+        return turn.id
+
+    def _fact_id(self, turn_id: str) -> str:
         with self._scopes.open(self._scope, self._config) as scope:
-            if (number := scope.episodic.numbers.get(turn.id)) is None:
+            if (number := scope.episodic.numbers.get(turn_id)) is None:
                 raise InputError(f"scope {self._scope!r} was erased while the fact was being stored")
             return scope.semantic.stated_in(number, self._config)[0].id

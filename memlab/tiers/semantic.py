@@ -34,7 +34,7 @@ class Semantic:
         self._claims: defaultdict[Matter, dict[tuple[int, str], Claim]] = defaultdict(dict)
         self._histories: dict[Matter, History] = {}
         self._revisions: defaultdict[str, Revisions] = defaultdict(Revisions)  # By whom they are about.
-        self._config: Config | None = None
+        self._growth: tuple[float, float] | None = None  # The knobs that the histories were made under.
         self.matters_of: dict[int, dict[Matter, None]] = {}  # By turn number.
 
     def add(self, id: str, claim: Claim) -> None:
@@ -89,8 +89,8 @@ class Semantic:
         ]
 
     def _history(self, matter: Matter, config: Config) -> History:
-        if config is not self._config:
-            self._histories, self._config = {}, config
+        if (growth := (config.confidence_growth, config.confidence_ceiling)) != self._growth:
+            self._histories, self._growth = {}, growth
         if matter not in self._histories:
             history, turns = History(config), self._episodic.turns
             claims = [(number, turns[number], claim) for (number, _), claim in self._claims[matter].items()]
