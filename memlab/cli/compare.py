@@ -27,21 +27,13 @@ def register(commands: Commands) -> None:
     add("--language", help="only conversations and questions in this language (en, zh), or all")
     add("--sample", type=_sample, metavar="N", help="a stratified sample of N questions, or all")
     add("--seed", type=int, help="of the sample")
-    add(
-        "--systems",
-        "--system",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help="built-ins, presets or config files",
-    )
+    add("--systems", nargs="+", action="extend", metavar="NAME", help="built-ins, presets or config files")
     add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none scores retrieval alone")
     add("--n-ctx", type=int, metavar="N", help="the reader's context window")
     add("--judge", metavar="SPEC", help="a model that scores the answers in place of the rules")
     add_config_options(parser)
     add(
         "--profile",
-        "--profiles",
         nargs="+",
         action="extend",
         metavar="NAME_OR_FILE",

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import memlab
-from memlab.cli.options import Commands, add_config_options, check_memory_exists, config_from
+from memlab.cli.options import Commands, add_config_options, check_memory_exists, open_memory
 from memlab.errors import InputError, ReaderError
 from memlab.models.readers import DEFAULT_READER
 
@@ -40,13 +40,9 @@ def register(commands: Commands) -> None:
         add_config_options(parser)
 
 
-def _config(arguments: argparse.Namespace) -> "memlab.Config":
-    return config_from(arguments, memlab.Memory.stored_config(arguments.db))
-
-
 def run_search(arguments: argparse.Namespace) -> None:
     check_memory_exists(arguments.db)
-    with memlab.Memory(arguments.db, _config(arguments)) as memory:
+    with open_memory(arguments) as memory:
         hits = memory.search(arguments.query, arguments.k, arguments.now, arguments.scope)
         if not hits and arguments.scope not in memory.scopes():
             scopes = ", ".join(memory.scopes()) or "none"
@@ -63,7 +59,7 @@ def run_search(arguments: argparse.Namespace) -> None:
 def run_chat(arguments: argparse.Namespace) -> None:
     reader, scope = memlab.load_reader(arguments.reader), arguments.scope
     session = arguments.session or f"chat-{uuid.uuid4().hex[:8]}"
-    with memlab.Memory(arguments.db, _config(arguments), count_tokens=reader.count_tokens) as memory:
+    with open_memory(arguments, count_tokens=reader.count_tokens) as memory:
         print(f"Session {session}. End with /quit or Ctrl-D.", file=sys.stderr)
         try:
             while (said := input("you> ").strip()) != "/quit":

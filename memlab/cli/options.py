@@ -46,3 +46,9 @@ def check_memory_exists(db: Path) -> None:
 
 def config_from(arguments: argparse.Namespace, fallback: Config | str = "default") -> Config:
     return Config.load(arguments.config or fallback).replace(dict(map(parse_setting, arguments.set)))
+
+
+def open_memory(arguments: argparse.Namespace, **options: Any) -> "memlab.Memory":
+    """An existing file keeps the settings that it was made with, unless options change them."""
+    config = config_from(arguments, memlab.Memory.stored_config(arguments.db))
+    return memlab.Memory(arguments.db, config, **options)

@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
+import memlab
 from memlab.cli.options import (
     Commands,
     add_config_options,
     add_reading_options,
     check_memory_exists,
-    config_from,
+    open_memory,
     reading_options,
 )
 
@@ -36,21 +37,16 @@ def register(commands: Commands) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from memlab.memory import Memory
     from memlab.storage.formats.files import check_file
-    from memlab.transfer import import_chats
 
     for file in arguments.files:
         check_file(file)
-    with Memory(arguments.db, config_from(arguments, Memory.stored_config(arguments.db))) as memory:
+    with open_memory(arguments) as memory:
         for file in arguments.files:
-            print(import_chats(memory, file, scope=arguments.scope, **reading_options(arguments)))
+            print(memlab.import_chats(memory, file, scope=arguments.scope, **reading_options(arguments)))
 
 
 def _export(arguments: argparse.Namespace) -> None:
-    from memlab.memory import Memory
-    from memlab.transfer import export
-
     check_memory_exists(arguments.db)
-    with Memory(arguments.db, None) as memory:
-        print(f"{arguments.file}: {export(memory, arguments.file)} records")
+    with memlab.Memory(arguments.db, None) as memory:
+        print(f"{arguments.file}: {memlab.export(memory, arguments.file)} records")

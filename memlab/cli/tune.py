@@ -1,9 +1,11 @@
 """`memlab tune`, with its ablation and index sweep."""
 
 import argparse
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import memlab
 from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
 from memlab.config import parse_setting
 from memlab.errors import InputError
@@ -67,18 +69,12 @@ def _run(arguments: argparse.Namespace) -> None:
     if arguments.mode == "search":
         _search(options, out or Path("tuned.toml"))
     elif arguments.mode == "ablate":
-        from memlab.eval.ablation import ablate
-
-        _show(ablate(metric=options.pop("objective", None), **options), out and _file(out, "ablation.csv"))
+        _show(memlab.ablate(metric=options.pop("objective", None), **options), out, "ablation.csv")
     else:
-        from memlab.eval.index_sweep import sweep_index
-
-        _show(sweep_index(**options), out and _file(out, "sweep.csv"))
+        _show(memlab.sweep_index(**options), out, "sweep.csv")
 
 
 def _search(options: dict[str, Any], out: Path) -> None:
-    import warnings
-
     from memlab.eval.tuning import UnprovenGainWarning, tune
 
     if "space" in options:
@@ -111,9 +107,9 @@ def _file(out: Path, name: str) -> Path:
     return out if out.suffix and not out.is_dir() else out / name
 
 
-def _show(table: "pd.DataFrame", out: Path | None) -> None:
+def _show(table: "pd.DataFrame", out: Path | None, name: str) -> None:
     print(table.round(3).astype(object).fillna("-").to_string(index=False))
     if out:
-        with replacing(out) as scratch:
+        with replacing(path := _file(out, name)) as scratch:
             table.to_csv(scratch, index=False)
-        print(f"\nWrote {out}")
+        print(f"\nWrote {path}")
