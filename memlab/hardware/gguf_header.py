@@ -11,23 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gguf import GGML_QUANT_SIZES, GGUFValueType
+import numpy as np
+from gguf import GGML_QUANT_SIZES, GGUFReader, GGUFValueType
 
 from memlab.errors import InputError
-
-_SCALAR_FORMATS = {
-    GGUFValueType.UINT8: "<B",
-    GGUFValueType.INT8: "<b",
-    GGUFValueType.UINT16: "<H",
-    GGUFValueType.INT16: "<h",
-    GGUFValueType.UINT32: "<I",
-    GGUFValueType.INT32: "<i",
-    GGUFValueType.UINT64: "<Q",
-    GGUFValueType.INT64: "<q",
-    GGUFValueType.FLOAT32: "<f",
-    GGUFValueType.FLOAT64: "<d",
-    GGUFValueType.BOOL: "<?",
-}
 
 
 @dataclass(frozen=True)
@@ -78,13 +65,14 @@ def _value(data: mmap.mmap) -> Any:
     if kind == GGUFValueType.STRING:
         return _text(data)
     if kind != GGUFValueType.ARRAY:
-        return _number(data, _SCALAR_FORMATS[kind])
+        scalar = np.dtype(GGUFReader.gguf_scalar_to_np[kind])
+        return np.frombuffer(data.read(scalar.itemsize), scalar).item()
     kind, count = _number(data, "<I"), _number(data, "<Q")
     if kind == GGUFValueType.STRING:
         for _ in range(count):
             data.seek(_number(data, "<Q"), 1)
     else:
-        data.seek(count * struct.calcsize(_SCALAR_FORMATS[kind]), 1)
+        data.seek(count * np.dtype(GGUFReader.gguf_scalar_to_np[kind]).itemsize, 1)
     return None
 
 

@@ -1,4 +1,4 @@
-"""Times a reader and weighs its memory, in a fresh process so that nothing else is counted."""
+"""Times a local reader and weighs its memory, in a fresh process so that nothing else is counted."""
 
 import json
 import os
@@ -14,11 +14,10 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from memlab.errors import InputError, MemlabError, ReaderError
+from memlab.errors import MemlabError, ReaderError
 from memlab.hardware import gpu
 from memlab.hardware.profiles import MIB
 from memlab.models.readers import Reply, gguf_path, load_reader
-from memlab.models.server_reader import ServerReader
 from memlab.records import Message
 
 Buffers = Mapping[tuple[str, str], float]
@@ -34,9 +33,8 @@ class Measurement:
     """Times are medians over the prompts. What was not measured is None."""
 
     reader: str
-    n_ctx: int
     cold: tuple[Reply, ...]
-    peak_rss_mib: float | None
+    peak_rss_mib: float
     vram_mib: float | None
     method: str  # How `vram_mib` was found, or why it was not.
     backend: str | None  # Where llama.cpp ran: "cuda", "metal", "cpu", ... None for other readers.
@@ -65,8 +63,6 @@ def measure(
     reader_spec: str | Path, prompts: Sequence[Sequence[Message]], n_ctx: int | None, max_tokens: int
 ) -> Measurement:
     """Answer each prompt from a cold start, with nothing of it in the KV cache."""
-    if not prompts or not all(prompts):
-        raise InputError("measure needs at least one prompt, and a message in each")
     gguf_path(reader_spec)  # Any download or conversion happens here, outside the measured process.
     with TemporaryDirectory(prefix="memlab-measure-") as folder:
         outcome_path = Path(folder) / "outcome.pickle"
@@ -101,18 +97,10 @@ def _measure_here(spec: str, prompts: list[list[Message]], n_ctx: int | None, ma
     with closing(load_reader(spec, n_ctx)) as reader:
         reader.complete([{"role": "user", "content": "Hi"}], _OPENING_TOKENS)  # Loads and warms the model.
         cold = tuple(reader.complete(prompt, max_tokens, cold=True) for prompt in prompts)
-        remote = isinstance(reader, ServerReader)
         buffers = getattr(reader, "buffers", None)
-        vram_mib, method = (None, "not measured: a server") if remote else weigh_vram(buffers, used_before)
-        return Measurement(
-            reader.name,
-            reader.n_ctx,
-            cold,
-            peak_rss_mib=None if remote else _peak_rss_bytes() / MIB,
-            vram_mib=vram_mib,
-            method=method,
-            backend=_backend(buffers) if buffers else None,
-        )
+        vram_mib, method = weigh_vram(buffers, used_before)
+        backend = _backend(buffers) if buffers else None
+        return Measurement(reader.name, cold, _peak_rss_bytes() / MIB, vram_mib, method, backend)
 
 
 def weigh_vram(buffers: Buffers | None, used_before: int | None) -> tuple[float | None, str]:
