@@ -91,7 +91,6 @@ def test_locomo_reads_turns_and_mends_evidence(data):
         ("adversarial", (), ("D2:1",)),
     ]
     assert "1 evidence ids name no turn and were dropped" in dataset.notes
-    assert not dataset.redistributable
     assert load_dataset(data / "locomo10.json").checksum == dataset.checksum
 
 
@@ -149,7 +148,7 @@ def test_lifebench_says_what_to_supply(data):
 
 def test_bundled_set_has_both_languages_and_splits():
     dataset = load_dataset("bundled")
-    assert len(dataset.questions) >= 150 and dataset.redistributable
+    assert len(dataset.questions) >= 150
     assert dataset.splits == ["dev", "test"]
     assert {question.language for question in dataset.questions} == {"en", "zh"}
 

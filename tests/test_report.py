@@ -63,7 +63,7 @@ def test_saved_replies_can_be_scored_again(report):
 
 
 def test_a_sweep_runs_from_no_gate_to_silence(report):
-    sweep = report.sweep("gate", [0, 1.01])
+    sweep = report.sweep("gate").iloc[[0, -1]]
     assert sweep[["accuracy", "hallucination_rate"]].to_numpy().tolist() == [[1, 2 / 8], [0, 0]]
     assert report.auroc()[["language", "answerable", "unanswerable"]].to_numpy().tolist() == [
         ["all", 6, 2],

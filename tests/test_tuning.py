@@ -96,8 +96,10 @@ def test_cached_signals_rank_as_the_memory_does(data, cached):
 
 
 def test_landscape_holds_each_settings_metric(cached):
-    table = cached.landscape("dense", "tokens", "mrr", values=[0, 3])
-    assert table.iloc[1].tolist() == [0, 3, cached.metrics({"dense": 0, "tokens": 3})["mrr"]]
+    table = cached.landscape("dense", "tokens", "mrr")
+    step = table["tokens"][1]
+    assert step > 0
+    assert table.iloc[1].tolist() == [0, step, cached.metrics({"dense": 0, "tokens": step})["mrr"]]
     ax = Figure().subplots()
     assert plot_landscape(table, ax) is ax
     assert ax.get_ylabel() == "weight of tokens"

@@ -50,12 +50,9 @@ def ablate(
     owners, records = conversation_ids(data.conversations), []
     with open_executor(workers) as executor:
         for kind, objective in objectives.items():
-            scorer = Scorer(start, objective, executor, reader, signals, cache)
+            scorer = Scorer(start, objective, executor, reader, signals, cache, live=kind == "tier")
             variants = _variants(kind, start)
-            if kind == "tier":
-                scores = scorer.pipeline(data.conversations, [*variants.values()], live=True)
-            else:
-                scores = scorer.quickest(data.conversations, [*variants.values()])
+            scores = scorer.quickest(data.conversations, [*variants.values()])
             if np.isnan(objective.value(scores[0])):
                 raise InputError(
                     f"no question of {data.name} has a value for {objective.name}; is it labelled?"

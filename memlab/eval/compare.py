@@ -137,7 +137,6 @@ def _describe_dataset(data: Dataset) -> dict[str, Any]:
         "name": data.name,
         "checksum": data.checksum,
         "credit": data.credit,
-        "redistributable": data.redistributable,
         "notes": list(data.notes),
         "conversations": len(data.conversations),
         "questions": len(data.questions),

@@ -104,6 +104,8 @@ def measured_costs(
     ]
     count = int(np.clip(TIMED_TOKENS // typical, 1, TIMED_PROMPTS))
     timed = [prompt for _, prompt in sorted(fitting, key=lambda pair: abs(pair[0] - typical))[:count]]
+    if not timed:
+        return []
 
     def run() -> Record:
         found = measure(spec, timed, n_ctx, ANSWER_TOKENS)
@@ -118,11 +120,9 @@ def measured_costs(
 
     key = digest(reader.name, timed, n_ctx, platform.node(), code_version()["libraries"])
     try:
-        cost = Cache("measurements", cache).fetch(key, run) if timed else None
+        cost = Cache("measurements", cache).fetch(key, run)
     except ReaderError as error:
         warnings.warn(f"{system.label} was not measured: {error}", stacklevel=2)
-        cost = None
-    if not cost:
         return []
     cost |= _identity(own) | {"profile": "host", "basis": "measured", "model": reader.name}
     cost |= {"n_ctx": n_ctx, "cached_first_token_s": float(own["first_token_ms"].median()) / 1000}

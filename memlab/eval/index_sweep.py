@@ -1,11 +1,9 @@
 """`sweep_index`: what each vector index and search width costs in recall, and saves in time and space."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from tqdm import tqdm
 from memlab.config import Config
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, load_dataset
-from memlab.eval.metrics import recall
+from memlab.eval.metrics import recall, timed
 from memlab.eval.padding import distractors
 from memlab.memory import Memory
 from memlab.models.embedders import load_embedder
@@ -53,7 +51,7 @@ class _IndexProbe:
 
         shares, times = [], []
         for vector, cutoff in self._questions:
-            found, ms = _timed(partial(cosines, vector))
+            found, ms = timed(cosines, vector)
             shares.append(min(1, (found >= cutoff - _SAME_COSINE).sum() / self._count))
             times.append(ms)
         return {"exact_recall": float(np.mean(shares)), "index_p50_ms": float(np.median(times))}
@@ -150,7 +148,7 @@ def _end_to_end(memory: Memory, target: Conversation) -> dict[str, Any]:
     rows = []
     for question in target.questions:
         now, evidence = target.now(question), question.evidence
-        hits, ms = _timed(partial(memory.search, question.text, 10, now))
+        hits, ms = timed(memory.search, question.text, 10, now)
         packed = (
             recall(memory.recall(question.text, now=now).turn_ids, evidence)
             if question.answerable
@@ -160,8 +158,3 @@ def _end_to_end(memory: Memory, target: Conversation) -> dict[str, Any]:
     table = pd.DataFrame(rows, columns=["recall@10", "evidence_recall", "ms"])
     times = {f"search_p{p}_ms": table["ms"].quantile(p / 100) for p in (50, 95)}
     return {name: table[name].mean() for name in ("recall@10", "evidence_recall")} | times
-
-
-def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    start = perf_counter()
-    return call(), (perf_counter() - start) * 1000

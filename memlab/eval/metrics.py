@@ -1,7 +1,9 @@
-"""Scores for one question's retrieval. A question with no labelled evidence has none of them: NaN."""
+"""Scores and times of one question's retrieval. A question with no labelled evidence scores NaN."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from math import log2, nan
+from time import perf_counter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,25 +19,15 @@ def recall(found: Collection[str], evidence: Collection[str]) -> float:
     return sum(turn_id in found for turn_id in labelled) / len(labelled) if labelled else nan
 
 
-def reciprocal_rank(ranking: Sequence[str], evidence: Collection[str]) -> float:
-    if not evidence:
-        return nan
-    return next((1 / rank for rank, turn_id in enumerate(ranking, 1) if turn_id in evidence), 0.0)
-
-
-def ndcg(ranking: Sequence[str], evidence: Collection[str], k: int) -> float:
-    if not evidence:
-        return nan
-    gain = sum(1 / log2(rank + 1) for rank, turn_id in enumerate(ranking[:k], 1) if turn_id in evidence)
-    return gain / sum(1 / log2(rank + 1) for rank in range(1, min(len(set(evidence)), k) + 1))
-
-
 def ranking_metrics(ranking: Sequence[str], evidence: Collection[str]) -> dict[str, float]:
     """Every one of `RANKING_METRICS`, for turn ids given best first. A repeated id counts once."""
     if not evidence:
         return dict.fromkeys(RANKING_METRICS, nan)
     top = list(dict.fromkeys(ranking))[:DEPTH]
-    scores = {"mrr": reciprocal_rank(top, evidence), "ndcg@10": ndcg(top, evidence, 10)}
+    ranks = [rank for rank, turn_id in enumerate(top, 1) if turn_id in evidence]
+    gain = sum(1 / log2(rank + 1) for rank in ranks if rank <= 10)
+    ideal = sum(1 / log2(rank + 1) for rank in range(1, min(len(set(evidence)), 10) + 1))
+    scores = {"mrr": 1 / ranks[0] if ranks else 0.0, "ndcg@10": gain / ideal}
     for k in CUTOFFS:
         share = recall(top[:k], evidence)
         scores |= {f"recall@{k}": share, f"any@{k}": float(share > 0), f"all@{k}": float(share == 1)}
@@ -49,3 +41,9 @@ def auroc(positives: ArrayLike, negatives: ArrayLike) -> float:
         return nan
     beaten = np.searchsorted(low, high, "left") + np.searchsorted(low, high, "right")
     return float(beaten.mean() / 2 / len(low))
+
+
+def timed(call: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """The call's result, and its milliseconds."""
+    start = perf_counter()
+    return call(*arguments), (perf_counter() - start) * 1000

@@ -45,7 +45,10 @@ def _with_progress(jobs: list[Job], executor: Executor) -> Iterator[list[Result]
     """A job in this process moves the bar with each reply, and one elsewhere when it ends."""
     sizes = [len(job.conversation.questions) * len(job.systems) for job in jobs]
     ends, current = [0, *accumulate(sizes)], 0
-    with _progress_bar(ends[-1]) as bar:
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20  # A log keeps every redraw.
+    with tqdm(
+        desc="comparing", total=ends[-1], unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
+    ) as bar:
 
         def advance(share: float) -> None:
             bar.update(int(ends[current] + share * sizes[current]) - bar.n)
@@ -55,11 +58,3 @@ def _with_progress(jobs: list[Job], executor: Executor) -> Iterator[list[Result]
             advance(1)
             current += 1
             yield finished
-
-
-def _progress_bar(total: int) -> tqdm:
-    # A log file keeps every redraw.
-    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20
-    return tqdm(
-        desc="comparing", total=total, unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
-    )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache
-from time import perf_counter
 from typing import Any
 
 from memlab.errors import InputError, ReaderError
@@ -14,7 +13,7 @@ from memlab.eval.bench import Bench
 from memlab.eval.cache import digest
 from memlab.eval.datasets import Conversation, Question
 from memlab.eval.lineup import System
-from memlab.eval.metrics import ranking_metrics, recall
+from memlab.eval.metrics import ranking_metrics, recall, timed
 from memlab.eval.prompts import answer_prompt
 from memlab.eval.systems import Excerpt, Ingested
 from memlab.records import Message
@@ -101,9 +100,7 @@ def _retrieve(
     bench: Bench, system: System, ingested: Ingested, question: Question, count_tokens: Callable[[str], int]
 ) -> _Attempt:
     config, row = system.config, _labels(bench.conversation, question)
-    start = perf_counter()
-    context = ingested.context(question)
-    row["recall_ms"] = (perf_counter() - start) * 1000
+    context, row["recall_ms"] = timed(ingested.context, question)
     if isinstance(context, str):
         labelled = (turn for turn in bench.history if turn.id in question.evidence)
         context = Excerpt(context, [turn.id for turn in labelled if turn.text in context])

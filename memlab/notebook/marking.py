@@ -36,11 +36,11 @@ class HitMarker(Panel):
         self.save.on_click(self._reporting(self._save))
         self._search(keep=False)
 
-    def dataset(self, name: str = "own") -> Dataset:
+    def dataset(self) -> Dataset:
         """The questions so far, for `compare` and `tune`. Its `save` keeps them past this session."""
         if not self._rows:
             raise InputError("no question has been saved yet")
-        return label(self._memory, pd.DataFrame(self._rows), scope=self._scope, name=name)
+        return label(self._memory, pd.DataFrame(self._rows), scope=self._scope)
 
     def snapshot(self) -> str:
         heading = render("message", text=self.question.value)

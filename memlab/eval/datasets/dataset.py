@@ -58,7 +58,6 @@ class Dataset:
     checksum: str
     conversations: tuple[Conversation, ...] = field(repr=False)
     credit: str = ""
-    redistributable: bool = False  # Whether its text may go into published results.
     notes: tuple[str, ...] = ()
 
     @property

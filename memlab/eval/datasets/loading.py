@@ -64,9 +64,7 @@ def _load(source: Any, times: TimeReader, encoding: str | None) -> Dataset:
 def _bundled() -> Dataset:
     files = sorted(shipped("data").glob("bundled-*.jsonl"))
     dataset = read_native("bundled", chain.from_iterable(map(read_json, files)), TimeReader())
-    return replace(
-        dataset, credit="memlab's own set, model-written and model-labelled (MIT)", redistributable=True
-    )
+    return replace(dataset, credit="memlab's own set, model-written and model-labelled (MIT)")
 
 
 def _from_file(path: Path, times: TimeReader, encoding: str | None) -> Dataset:

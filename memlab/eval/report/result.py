@@ -1,6 +1,6 @@
 """The result of a comparison: its rows, the tables that follow from them, and its files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +13,7 @@ from memlab.eval.cache import digest
 from memlab.eval.costs import COST_COLUMNS
 from memlab.eval.report import documents, tables
 from memlab.eval.report.files import read_run, write_run
-from memlab.eval.rows import (
-    QUESTION_KEY,
-    TEXT_COLUMNS,
-    failure_causes,
-    scored_again,
-    with_check,
-    with_gate,
-)
+from memlab.eval.rows import QUESTION_KEY, TEXT_COLUMNS, failure_causes, scored_again, with_check, with_gate
 from memlab.eval.scoring import SCORING_VERSION
 
 Records = list[dict[str, Any]]
@@ -89,9 +82,9 @@ class Report:
         """How well each system's `support` tells answerable questions from the others, by language."""
         return tables.support_auroc(self.questions)
 
-    def sweep(self, knob: str = "gate", thresholds: Sequence[float] | None = None) -> pd.DataFrame:
+    def sweep(self, knob: str = "gate") -> pd.DataFrame:
         """Accuracy and hallucination rate at each threshold of the "gate" or the answer "check"."""
-        return tables.sweep(self.questions, knob, thresholds)
+        return tables.sweep(self.questions, knob)
 
     def ablation(self) -> pd.DataFrame:
         """Each system with the answer check off and on; and the gate too, where the run had it off."""

@@ -83,7 +83,7 @@ def support_auroc(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["system", "language", "answerable", "unanswerable", "auroc"])
 
 
-def sweep(rows: pd.DataFrame, knob: str, thresholds: Sequence[float] | None = None) -> pd.DataFrame:
+def sweep(rows: pd.DataFrame, knob: str) -> pd.DataFrame:
     """Each system's answers at each threshold of the "gate" or the "check", with the other as it was run.
 
     A gate's sweep starts above the support of the last question that it withheld in the run.
@@ -95,7 +95,7 @@ def sweep(rows: pd.DataFrame, knob: str, thresholds: Sequence[float] | None = No
     records = []
     for system, group in rows.groupby("system", sort=False):
         withheld = group["support"][group["gated"]].max() if knob == "gate" else np.nan
-        for threshold in np.linspace(0, 1, 21) if thresholds is None else thresholds:
+        for threshold in np.linspace(0, 1, 21):
             if group[signal].notna().any() and not threshold <= withheld:
                 means = question_scores(apply(group, threshold))[metrics].mean()
                 records.append((system, knob, float(threshold), *means))

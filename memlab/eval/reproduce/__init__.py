@@ -13,7 +13,7 @@ from memlab.eval.datasets import load_dataset
 from memlab.eval.markup import csv_bytes, markdown_table, markdown_text
 from memlab.eval.provenance import describe_machine
 from memlab.eval.reproduce.claims import Claim, Experiment, load_claims
-from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
+from memlab.eval.reproduce.measurements import PROJECTED, Measured, Setting, UntestableError
 from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
 from memlab.paths import replacing
 
@@ -48,9 +48,9 @@ def reproduce(
         bar = tqdm(experiments, "reproducing", unit="experiment", delay=2, leave=False)
         results = {experiment: _run(experiment, setting, costly) for experiment in bar}
     table = pd.DataFrame([_row(claim, results[claim.experiment]) for claim in listed], columns=COLUMNS)
-    table.attrs = {"machine": describe_machine(), "credit": data.credit}
     if out:
-        for name, content in (("claims.csv", csv_bytes(table)), ("claims.md", markdown(table).encode())):
+        files = {"claims.csv": csv_bytes(table), "claims.md": _markdown(table, data.credit).encode()}
+        for name, content in files.items():
             with replacing(Path(out).expanduser() / name) as scratch:
                 scratch.write_bytes(content)
     return table
@@ -80,7 +80,7 @@ def _row(claim: Claim, result: Measured | UntestableError) -> dict[str, Any]:
         return row | {"ours": "", "basis": "", "verdict": UNTESTED, "conditions": str(error)}
     return row | {
         "ours": _values(claim.arms, ours, unit),
-        "basis": "projected" if claim.metric in result.projected else "measured",
+        "basis": "projected" if claim.metric in PROJECTED else "measured",
         "verdict": verdict(claim.rule, claim.claimed, ours),
         "p": chance(claim.rule, result.rows, claim.metric, claim.arms) if claim.unit == "%" else None,
         "conditions": " ".join(filter(None, [result.conditions, claim.experiment.note, claim.note])),
@@ -92,9 +92,9 @@ def _values(arms: Iterable[str], values: Iterable[float], unit: str) -> str:
     return "; ".join(f"{arm}: {figure}{unit}" for arm, figure in zip(arms, figures, strict=True))
 
 
-def markdown(table: pd.DataFrame) -> str:
+def _markdown(table: pd.DataFrame, credit: str) -> str:
     shown = table.assign(p=["" if pd.isna(p) else f"{p:.2g}" for p in table["p"]])
-    machine = ", ".join(f"{name} {value}" for name, value in table.attrs["machine"].items())
+    machine = ", ".join(f"{name} {value}" for name, value in describe_machine().items())
     blocks = [
         "# The five designs' claims",
         "The write-ups released no data, so each claim is tested on other data and hardware than its own.",
@@ -104,6 +104,6 @@ def markdown(table: pd.DataFrame) -> str:
         "`p` is the weakest paired test between two arms. Above 0.05, their order may be chance.",
         "## Sources",
         markdown_text(f"Machine: {machine}."),
-        markdown_text(table.attrs["credit"]),
+        markdown_text(credit),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

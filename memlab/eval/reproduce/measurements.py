@@ -8,6 +8,8 @@ from memlab.errors import InputError, MemlabError
 from memlab.eval.datasets import Dataset
 from memlab.models.readers import Reader
 
+PROJECTED = ("latency_s", "vram_gib")  # Every other metric is measured.
+
 
 class UntestableError(MemlabError):
     """Why a claim cannot be tested in this run. It goes into the table."""
@@ -27,7 +29,6 @@ class Measured:
 
     rows: pd.DataFrame
     conditions: str
-    projected: tuple[str, ...] = ()
 
     def mean(self, arm: str, metric: str) -> float:
         if metric not in self.rows:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from random import Random
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from memlab.config import Config
 from memlab.eval.datasets import Conversation, Dataset
 from memlab.eval.index_sweep import sweep_index
+from memlab.eval.metrics import timed
 from memlab.eval.padding import distractors
 from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
 from memlab.memory import Memory
@@ -64,9 +64,7 @@ def search_memories(
                 for arm, values in arms.items():
                     k, weights = values["k"], {"custom_weighted": values["factor"] - 1}
                     memory.configure(dense_candidates=k, keyword_candidates=k, weights=weights)
-                    start = perf_counter()
-                    hits = memory.search(question.text, k, now)
-                    ms = 1000 * (perf_counter() - start)
+                    hits, ms = timed(memory.search, question.text, k, now)
                     found = any(hit.id in question.evidence for hit in hits)
                     rows.append((arm, conversation.id, question.id, float(found), ms))
     return Measured(

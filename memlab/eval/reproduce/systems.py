@@ -14,11 +14,9 @@ from memlab.eval.datasets import Conversation, Dataset, Question, load_dataset
 from memlab.eval.datasets.dataset import checksum
 from memlab.eval.prompts import ANSWER_TOKENS
 from memlab.eval.report import Report
-from memlab.eval.reproduce.measurements import Measured, Setting, UntestableError
+from memlab.eval.reproduce.measurements import PROJECTED, Measured, Setting, UntestableError
 from memlab.eval.rows import question_scores
 from memlab.hardware.estimate import estimate
-
-_PROJECTED = ("latency_s", "vram_gib")
 
 
 def compare_systems(
@@ -56,7 +54,7 @@ def compare_systems(
         conditions.append(f"Reader: {setting.reader.name}.")
     if profile:
         conditions.append(f"Projections: {DEFAULT_MODEL} on {profile}, a reply of {ANSWER_TOKENS} tokens.")
-    return Measured(_scores(report), " ".join(conditions), _PROJECTED)
+    return Measured(_scores(report), " ".join(conditions))
 
 
 def _asking(conversation: Conversation, category: str | None, texts: Sequence[str]) -> Conversation:
@@ -128,4 +126,4 @@ def project_prompts(
         f"{DEFAULT_MODEL} on {profile}, a reply of {reply_tokens} tokens, "
         f"flash attention {'on' if flash_attn else 'off'}."
     )
-    return Measured(pd.DataFrame(rows, columns=["arm", *_PROJECTED]), conditions, _PROJECTED)
+    return Measured(pd.DataFrame(rows, columns=["arm", *PROJECTED]), conditions)

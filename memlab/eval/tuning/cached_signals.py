@@ -25,7 +25,7 @@ _LANDSCAPE_STEPS = 13
 
 
 class CachedSignals:
-    """Every method takes `weights` as changes to `config`'s, named `dense` or `weights.dense`."""
+    """A method's `weights` are changes to `config`'s, named `dense` or `weights.dense`."""
 
     def __init__(
         self, conversations: Sequence[Conversation], config: Config, labelled: Sequence[Labelled]
@@ -83,23 +83,13 @@ class CachedSignals:
         }
         return pd.DataFrame(columns, pd.RangeIndex(1, len(ids) + 1, name="rank"))
 
-    def landscape(
-        self,
-        x: str = "dense",
-        y: str = "keyword",
-        metric: str = "recall@10",
-        weights: Weighting = None,
-        values: Sequence[float] | None = None,
-    ) -> pd.DataFrame:
-        """The metric over a grid of two weights, by default from 0 to twice the largest weight."""
-        merged = self._merged(weights)
+    def landscape(self, x: str = "dense", y: str = "keyword", metric: str = "recall@10") -> pd.DataFrame:
+        """The metric over a grid of two weights, from 0 to twice the largest weight."""
         if (x := x.removeprefix("weights.")) == (y := y.removeprefix("weights.")):
             raise InputError(f"a landscape needs two different signals, not {x!r} twice")
-        reach = np.ceil(2 * max(*merged.values(), 0.5))
-        steps = np.linspace(0, reach, _LANDSCAPE_STEPS).round(3) if values is None else values
-        rows = [
-            (a, b, np.nanmean(self.scores(merged | {x: a, y: b}, metric))) for a, b in product(steps, steps)
-        ]
+        reach = np.ceil(2 * max(*self.weights.values(), 0.5))
+        steps = np.linspace(0, reach, _LANDSCAPE_STEPS).round(3)
+        rows = [(a, b, np.nanmean(self.scores({x: a, y: b}, metric))) for a, b in product(steps, steps)]
         return pd.DataFrame(rows, columns=[x, y, metric])
 
     def _merged(self, weights: Weighting) -> dict[str, float]:

@@ -35,33 +35,35 @@ class Scorer:
     reader: ReaderSource = None
     signals: Mapping[str, Signal] | None = None
     cache: bool = True
+    live: bool = False
 
     def quickest(self, conversations: Sequence[Conversation], settings: Sequence[Setting]) -> list[Scores]:
         """From cached signals where the objective allows it."""
-        if not self.objective.from_signals:
+        if self.live or not self.objective.from_signals:
             return self.pipeline(conversations, settings)
         job = partial(_from_signals, self.start, settings, self.objective.name, self.signals, self.cache)
         return list(np.concatenate(self._each(job, conversations), axis=1))
 
-    def pipeline(
-        self, conversations: Sequence[Conversation], settings: Sequence[Setting], live: bool = False
-    ) -> list[Scores]:
+    def pipeline(self, conversations: Sequence[Conversation], settings: Sequence[Setting]) -> list[Scores]:
         """Through `recall`, `search` and the reader, as `compare` runs them."""
-        configs = [self.start.replace(setting) for setting in settings]
+        systems = [System("tiered", "tiered", self.start.replace(setting)) for setting in settings]
         reader = None if self.objective.from_signals else self.reader
-        job = partial(_through_pipeline, configs, reader, self.signals, self.cache, live)
+        jobs = [
+            Job(one, systems, reader, None, None, self.cache, self.signals, self.live)
+            for one in conversations
+        ]
         scores = []
-        for parts in zip(*self._each(job, conversations), strict=True):
-            rows = row_frame(row | {"system": "", "dataset": ""} for part in parts for row in part)
+        for parts in zip(*self._each(run_job, jobs), strict=True):
+            rows = row_frame(row | {"system": "", "dataset": ""} for part in parts for row in part["rows"])
             # Leaving them out would compare settings on different questions.
             if len(reasons := rows["reason"][rows["status"] == "failed"]):
                 raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
             scores.append(self.objective.scores(rows))
         return scores
 
-    def _each(self, job: Callable[[Conversation], Any], conversations: Sequence[Conversation]) -> list[Any]:
-        results = self.executor.map(job, conversations)
-        return list(tqdm(results, "scoring", len(conversations), leave=False, unit="conversation", delay=5))
+    def _each(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
+        results = self.executor.map(work, jobs)
+        return list(tqdm(results, "scoring", len(jobs), leave=False, unit="conversation", delay=5))
 
 
 def conversation_ids(conversations: Sequence[Conversation]) -> np.ndarray:
@@ -101,16 +103,3 @@ def _from_signals(
             for row in rows:
                 scores[row] = cached.scores(weights_of(settings[row], cached.names), metric)
     return scores
-
-
-def _through_pipeline(
-    configs: Sequence[Config],
-    reader: ReaderSource,
-    signals: Mapping[str, Signal] | None,
-    cache: bool,
-    live: bool,
-    conversation: Conversation,
-) -> list[list[dict[str, Any]]]:
-    systems = [System("tiered", "tiered", config) for config in configs]
-    job = Job(conversation, systems, reader, None, None, cache, signals, live)
-    return [result["rows"] for result in run_job(job)]

@@ -27,9 +27,6 @@ class Choices:
     def at(self, share: float) -> Any:
         return self.values[int(share * len(self.values))]
 
-    def features(self, value: Any) -> list[float]:
-        return [value] if isinstance(value, Real) else [value == choice for choice in self.values]  # type: ignore[list-item]
-
 
 @dataclass(frozen=True)
 class Range:
@@ -50,9 +47,6 @@ class Range:
         return min(
             self.high, max(self.low, round(value) if isinstance(self.low, int) else float(f"{value:.4g}"))
         )
-
-    def features(self, value: float) -> list[float]:
-        return [value]
 
 
 Space = dict[str, Choices | Range]
@@ -115,7 +109,12 @@ def sample(space: Space, count: int, random: np.random.Generator) -> list[Settin
 
 
 def features(space: Space, setting: Setting) -> list[float]:
-    return [number for knob, axis in space.items() for number in axis.features(setting[knob])]
+    """A number stands for itself, and any other value becomes a flag for each choice."""
+    row: list[Any] = []
+    for knob, axis in space.items():
+        value = setting[knob]
+        row += [value] if isinstance(value, Real) else [value == choice for choice in axis.values]
+    return row
 
 
 def weights_of(setting: Setting, signals: Iterable[str]) -> dict[str, float]:
