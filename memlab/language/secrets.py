@@ -40,13 +40,14 @@ _IN_URL = r"://[^\s/:@]{0,100}:(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\
 _WEBHOOK = r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})"
 _HEADER = r"(?:\bbearer|authorization[\"']?: ?[\"']?(?:basic|token)) +(?P<secret>[\w.~+/-]{7,}[\w+/]=*)"
 _CURL = r"\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']{1,200})"
+_MYSQL = r"\bmysql\w{0,8} (?:[^\n]{0,200}? )?-p[\"']?(?P<secret>[^\s\"']{1,200})"
 
 _NAME = Lazy(
-    r"pass(?:word|wd|phrase|code)|pwd|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token"
+    r"pass(?:word|wd|phrase|code)|pwd|\bpw\b|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token"
     r"|\bpin(?: code| number)?|(?:api|access|private|auth|account|license|licence|app|encryption"
     r"|signing)[ _-]?key|密码|口令|密钥|秘钥|令牌"
 )
-_NAME_CUES = ("pass", "pwd", "secret", "token", "key", "pin", "密", "口令", "钥", "令牌")
+_NAME_CUES = ("pass", "pw", "secret", "token", "key", "pin", "密", "口令", "钥", "令牌")
 # Printable ASCII without quotes. A comma or semicolon belongs to a value unless a space or a setting follows.
 _WORD = r"(?:[!#-&(-+\--:<-_a-~]|[,;](?=\w)(?![\w ]{1,30}=))"
 _REST_OF_WORD = Lazy(f"{_WORD}*+")
@@ -95,6 +96,7 @@ _PATTERNS: list[tuple[str, Lazy, bool, Callable[[str], bool]]] = [
     ("bearer", Lazy(_HEADER), True, _looks_issued),
     ("authorization", Lazy(_HEADER), True, lambda value: _looks_issued(value) or not value[1:].islower()),
     ("curl ", Lazy(_CURL), False, _anything),
+    ("mysql", Lazy(_MYSQL), False, lambda value: _anything(value) and not re.match(r"\d+:\d", value)),
 ]
 
 
@@ -148,7 +150,7 @@ def _is_value_of(name: re.Match[str], match: re.Match[str], value: str) -> bool:
         return False
     if name[0].startswith("pin"):
         return value.isdigit() and 4 <= len(value) <= 8 and match["bare"] is None
-    if not name[0].startswith(("pass", "pwd", "密码", "口令")):
+    if not name[0].startswith(("pass", "pw", "密码", "口令")):
         if match["bare"] is not None:
             return len(value) >= 20 and _looks_issued(value)
         literal = match["assigned"] and match["quoted"] and name[0] != "token" and " " not in value
