@@ -17,6 +17,7 @@ _DURATIONS = (
     "ms|s|secs?|seconds?|mins?|minutes?|h|hours?|days?|weeks?|months?|years?|毫?秒|分钟|个?小时|天|周|个月|年"
 )
 _MONEY = "dollars|pounds|euros|quid|bucks|k|元|块|万|千"
+_NOT_A_UNIT = frozenset(terms("now per yesterday today last again instead"))
 _SCALES = {"k": 1000, "千": 1000, "万": 10_000}
 _MONTH_DAY = r"\d\d?(?:st|nd|rd|th)?\b"
 
@@ -29,7 +30,7 @@ _FIGURE = Lazy(
     r"|(?P<clock>\b\d\d?(?::\d\d(?: ?[ap]m)?| ?[ap]m)\b|\bat \d\d?\b(?![:.,]\d| ?[ap]m|%)"
     rf"|(?:\d\d?|{_NUMERAL})点(?![儿点])(?:半|\d\d)?(?<!(?<!十)一点))"
     r"|(?P<frequency>\b(?:once|twice)(?= an? ))"
-    rf"|(?P<currency>[$£€¥])?(?P<amount>(?<![\w.-])\d(?:[.,:]?\d){{0,20}}"
+    rf"|(?P<currency>[$£€¥])?(?P<amount>(?<![\w.-])\d(?:[.,:]?\d){{0,20}}(?:e-?\d\d?\b)?"
     rf"|\b(?:{_SPELLED.replace(' ', '|')})\b"
     rf"|(?:{_NUMERAL})(?=[个只条次人位台辆天周年岁杯本节千万]|小时|分钟|公))"
     rf"(?:st|nd|rd|th)? ?(?:(?P<duration>{_DURATIONS})(?![a-z])|(?P<money>{_MONEY})(?![a-z])"
@@ -63,7 +64,7 @@ def find_figures(folded: str) -> Iterator[Figure]:
                 value = str(round(float(value) * _SCALES[match["money"]]))
         elif match["duration"]:
             kind, value = "duration", _digits(match["amount"])
-        elif counted := [term for term in terms(match["unit"] or "") if term not in ("now", "per")]:
+        elif counted := [term for term in terms(match["unit"] or "") if term not in _NOT_A_UNIT]:
             kind, value = counted[0], _digits(match["amount"])
         else:
             kind, value, words = "", _digits(match["amount"]), match["amount"]

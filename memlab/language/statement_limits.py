@@ -25,7 +25,8 @@ _AS_WELL = Lazy(
 _FOR_ONE_USE = Lazy(
     r" (?:for|at) (?!now|good|every|all|the moment|\w+ reasons|(?:\w+ ){0,2}(?:years|months))(.+)"
 )
-_ONLY_WHEN = Lazy(r" (?:after|before|when|during|in|on|at|with) (?!all|general|the moment)(.+)")
+_ONLY_WHEN = Lazy(r" (?:after|before|when|during|in|on|at|with|that|from) (?!all|general|the moment)(.+)")
+_IN_ONE_TASK = Lazy(r"\bus(?:e|ing) \w+ (?=in \D|to |here\b)(.+)")
 _IN_ONE_PLACE = Lazy(r"\d\w*(?: \w+){0,3}? (?:in|for|on) (?!\w+days?\b|now)([a-z ]+)[.!]?$")
 _ONE_AT_A_TIME = ("job", "employer", "car", "residence")
 
@@ -67,6 +68,8 @@ def _limit(matter: str, value: str, clause: str, event: bool) -> str:
         patterns.append(_FOR_ONE_USE)
     if family in ("habit", "like", "prefer") and value == "no" and not event:
         patterns.append(_ONLY_WHEN)
+    if family == "tool":
+        patterns.append(_IN_ONE_TASK)
     if family == "detail":
         patterns.append(_IN_ONE_PLACE)
     return next((found[1] for pattern in patterns if (found := pattern.re.search(clause))), "")

@@ -74,8 +74,9 @@ def digits(words: str, clause: str) -> list[str]:
 
 
 def amount(words: str, clause: str) -> list[str]:
-    """The first figure without its unit, so that "189" and "189 cm" agree."""
-    return [figure.value for figure in find_figures(words)][:1]
+    """The first figure without its unit, so that "189" and "189 cm" agree. A time is no amount."""
+    first = next(find_figures(words), None)
+    return [first.value] if first and first.kind not in ("day", "clock", "duration") else []
 
 
 def figures(words: str, clause: str) -> list[str]:

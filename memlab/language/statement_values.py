@@ -6,6 +6,7 @@ Each cleaner takes the folded words and the clause as written, and returns no va
 import re
 from collections.abc import Callable
 
+from memlab.language.date_words import MONTH
 from memlab.language.figures import find_figures
 from memlab.language.patterns import Lazy, fold
 from memlab.language.statement_rules import TOOL_KINDS, amount, digits, figures
@@ -34,8 +35,12 @@ _LEADING = Lazy(
 _NOT_A_PLACE = Lazy(
     r"(?:an?|my|our|the (?![a-z]+$)|fear|hope|denial|peace|town|bed|home|work|night|nights|another|step|plan"
     r"|version|python|java|rust|go|typescript|react|slack|teams|github|gitlab|docker|kubernetes|ubuntu|mac"
-    r"|gmail|notion|marketing|sales|finance|tech|chapter|part|remote"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+    r"|gmail|notion|marketing|sales|finance|tech|chapter|part|remote|zoom|level|chaos|tears"
+    rf"|(?:{MONTH})$|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+)
+_NOT_A_NAME = Lazy(
+    r"(?:engl|brit|scott|ir|span|pol|dan|swed|turk|jew)ish|(?:chin|japan|portugu)ese|french|dutch|greek"
+    r"|(?:ital|ind|russ|canad|austral|brazil|niger)ian|(?:germ|americ|mexic|kore)an|\w+day"
 )
 _COUNTRY = Lazy(
     r"uk|us|usa|states|united \w+|america|england|scotland|wales|ireland|canada|australia|new zealand|france"
@@ -44,7 +49,7 @@ _COUNTRY = Lazy(
     r"|texas|florida|ontario"
 )
 _JOB = Lazy(
-    r"(?!(?:terrible|bad|awful|amateur|aspiring|former|wannabe|home|good|hard|slow"
+    r"(?!(?:terrible|bad|awful|amateur|aspiring|beginner|lazy|former|wannabe|home|good|hard|slow"
     r"|fast) )(?:[\w-]+ ){0,3}?(nurse|doctor|teacher|engineer|developer|programmer|designer|manager|lawyer"
     r"|solicitor|chef|accountant|analyst|architect|paramedic|professor|lecturer|researcher|consultant"
     r"|plumber|carpenter|pilot|barista|mechanic|librarian|surgeon|midwife|firefighter|officer|cashier|waiter"
@@ -63,7 +68,8 @@ _LIGHT = frozenset(
 _NO_TOPIC = Lazy(
     r"\b(?:it|its|that|this|these|those|there|here|which|what|who|where|when|how|why|he|she|they|you|your|his"
     r"|her|their|i|we|one|other|answer|question|result|total|problem|issue|thing|point|idea|first|second|last"
-    r"|next|today|tomorrow|yesterday|tonight|not|never|almost|nearly|no|if|and|or|is|are|was)\b|\0"
+    r"|next|today|tomorrow|yesterday|tonight|not|never|almost|nearly|no|if|and|or|is|are|was"
+    r"|be|did|does|should|could|would|will|can)\b|\0"
 )
 _BEFORE_FIGURE = Lazy("(?:(?:at|on|in|every|the|about|around|roughly|over|nearly|only|port|version) ){0,3}")
 _SAME = {
@@ -136,8 +142,15 @@ def name(words: str, clause: str) -> list[str]:
     return [phrase] if phrase.count(" ") < 4 and _is_capitalised(phrase, clause) and phrase != "i" else []
 
 
+def person(words: str, clause: str) -> list[str]:
+    """A capital alone makes no name of "my boss is German" or "my boss is AWFUL"."""
+    names = name(words, clause)
+    return [found for found in names if found.upper() not in clause and not _NOT_A_NAME.re.fullmatch(found)]
+
+
 def first_name(words: str, clause: str) -> list[str]:
-    return [full.partition(" ")[0] for full in name(words, clause) or place(words, clause)]
+    uncapitalised = place(words, clause) if words.count(" ") < 3 else []
+    return [full.partition(" ")[0] for full in name(words, clause) or uncapitalised]
 
 
 def job(words: str, clause: str) -> list[str]:
@@ -157,7 +170,11 @@ def label(words: str, clause: str) -> list[str]:
 def title(words: str, clause: str) -> list[str]:
     """One value, even with "and" in it."""
     phrase = _phrase(words)
-    return [_key(phrase)] if phrase and not re.match(r"(?:not|when|that|this|it|\w+ing$)\b", phrase) else []
+    return (
+        [_key(phrase)]
+        if phrase and not re.match(r"(?:not|when|that|this|it|on (?!the )|\w+ing$)\b", phrase)
+        else []
+    )
 
 
 def gist(words: str, clause: str) -> list[str]:
@@ -195,7 +212,7 @@ CLEANERS: dict[str, Callable[[str, str], list[str]]] = {
     cleaner.__name__: cleaner
     for cleaners in (
         (things, place, town, name, first_name, job, role, label, title, gist, topic, measure, value),
-        (digits, amount),
+        (person, digits, amount),
     )
     for cleaner in cleaners
 } | {"head": lambda words, clause: [_key(words)]}

@@ -19,6 +19,10 @@ from memlab.language.voice import ASKS, CHINESE_PEOPLE, LONGEST_SENTENCE, is_ass
 from memlab.records import FactKind, Statement
 
 _SOMEONE_ELSE = Lazy(rf"\b(?:he|she|they|his|her|my \w+|you)\b|[他她你]|我的|{CHINESE_PEOPLE}")
+# A sentence that starts with a name or a thing: "Jess got a job", "小王很忙".
+_OTHER_SUBJECT = Lazy(
+    r"(?!(?:i|we|it|that|this|just|\w+ly)\b)(?:the )?\w+ (?:is|was|has|had|got|went|\w+ed)\b|[小老阿]"
+)
 _CORRECTS = Lazy(
     r"(?:^|[,.!] )(?:actually|correction|i meant|oops|typo|scratch that|no,|sorry,|that's (?:wrong"
     r"|not right))|说错了|打错了|记错了|更正|纠正|不对，|^其实"
@@ -116,6 +120,8 @@ def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int
         opening = dialect.opening.re.match(sentence, start, end)
         if not opening or (not opening.lastgroup and opening.end() == end):
             continue
+        if not opening.end() and sentence.startswith(": ", end) and sentence[:end].isalpha():
+            return  # "Tom: I live in Bristol" is a line of someone's pasted chat.
         # English shares a subject across "and", but not across a comma: "I cook a lot, like pasta".
         shares_subject = is_writer and (is_chinese or sentence.endswith(("and ", "but "), 0, start))
         predicate = dialect.tidy(sentence[opening.end() : end])
@@ -125,8 +131,10 @@ def _by_clause(written: str, sentence: str, previous: str) -> Iterator[tuple[int
         match = _match(dialect, rules + dialect.rules[""], predicate, written[start:end])
         # With no subject, "moved to York" and "rent is now 900" go on about whoever came up last.
         is_unowned = not (opening.lastgroup or is_writer)
-        if match and is_unowned and _SOMEONE_ELSE.re.search(previous + sentence[:start]):
-            match = None
+        if match and is_unowned:
+            before = previous + sentence[:start]
+            if _SOMEONE_ELSE.re.search(before) or (any(match[0].heads) and _OTHER_SUBJECT.re.match(before)):
+                match = None
         names_writer = opening["self"] and not _SOMEONE_ELSE.re.search(sentence, start, end)
         is_writer = bool(names_writer or (match and any(match[0].heads)))
         if not match or not is_asserted(sentence, start, end):

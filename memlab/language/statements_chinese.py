@@ -3,7 +3,7 @@
 import re
 
 from memlab.language.changes import CHINESE_CHANGED
-from memlab.language.entities import CITIES
+from memlab.language.entities import CITIES, SURNAMES
 from memlab.language.figures import find_figures
 from memlab.language.patterns import Lazy
 from memlab.language.statement_rules import (
@@ -24,8 +24,8 @@ _TAIL = Lazy(
 _NOT_A_THING = Lazy(r"[这那你您他她它]|.*(?:什么|怎么|哪|谁|啥|的话|的时候|的人)|[得着过了不上到]|一下|来$")
 _LEADING = Lazy(r"^(?:[吃喝看听玩打踢弹练学用抽吸做](?=.)|[一两三几]?[杯个只条台款辆部](?=..)|的是|了)*")
 _LOCAL = Lazy(
-    r".*(?:[区路街楼层村镇苑园家里边面旁]|附近|宿舍|酒店|公寓|学校|公司|医院|房子?|一起|隔壁|中心|乡下|国外"
-    r"|中国|省)$"
+    r".*(?:[区路街楼层村镇苑园家里边面旁那间位室]|附近|宿舍|酒店|公寓|学校|公司|医院|房子?|一起|隔壁|中心|乡下"
+    r"|国外|中国|省)$"
 )
 _AROUND_TOPIC = Lazy(
     "^(?:的|(?:房东|老板|公司|医生|老师)?把|将|每[天周月]|以后|新的){1,3}|(?:现在|目前|已经|以后|从.+|都|又|也|被|就){1,3}$"
@@ -99,24 +99,27 @@ def _value(words: str, clause: str) -> list[str]:
 
 
 THINGS, TOWN, TITLE, GIST = (f"(?P<{cleaner}>.+)" for cleaner in ("things", "town", "title", "gist"))
+# After a verb that takes other objects too, as in 家在装修, a town has to look like one.
+_PLAINLY_TOWN = f"(?=.{{0,3}}(?:{CITIES}|.[州市县]))"
 _JOB = (
-    r"(?:一?[名个位])?[^的]{0,8}?(?P<label>工程师|程序员|设计师|老师|教师|医生|护士|律师|会计|厨师|司机|警察"
+    r"(?:一?[名个位])?[^的想去说看找问]{0,8}?(?P<label>工程师|程序员|设计师|老师|教师|医生|护士|律师|会计|厨师|司机|警察"
     r"|记者|编辑|产品经理|销售|公务员|研究员|分析师|翻译|店长|教练|运营|药剂师|建筑师)[了啦。！!.]*$"
 )
 _IS = rf"(?:现在|已经)?(?:{CHINESE_CHANGED}|是|为|[:：]) ?"
 _STANDS = f"(?:{CHINESE_CHANGED}|设置?[成为]|定在|用的是|是|(?<!现)在|有)"
 _ONE_AMOUNT = "预算|身高|体重|房租|工资|鞋码"
-_FIRM = r"(?P<title>(?!家|外|这|那)[^的了着]{2,14}?)(?<![上里边面下])(?:公司)?"
+_FIRM = r"(?P<title>(?![家外这那找]|努力|认真|准备)[^的了着]{2,14}?)(?<![上里边面下馆])(?:公司)?"
 _TOOL = r" ?(?P<things>[a-z][a-z\d .+#-]{1,20})"
 _HANDSET = r"(?:iphone|pixel)(?: ?\d+)?|(?:安卓|苹果|华为|小米)(?=手机)"
 _LIKE = "喜欢|爱|热爱|酷爱|迷上了|爱上了|喜欢上了"
 _DO = "吃|喝|用|玩|打|抽|吸|练|学|弹|踢"
 
 _RULES = [
-    Rule("住在|家在|新家在|的新家在|家住|定居在|定居|生活在|居住在|住", TOWN, "residence={town}"),
+    Rule("住在|家住|定居在|定居|居住在", TOWN, "residence={town}"),
+    Rule("家在|新家在|的新家在|生活在|住", _PLAINLY_TOWN + TOWN, "residence={town}"),
     Rule("搬到|搬去|搬来|搬回|搬家到|移居", f"了?{TOWN}", "residence={town}", event=True),
     Rule("从", f".{{2,8}}?搬(?:家)?[到去来回]了?{TOWN}", "residence={town}", event=True),
-    Rule("在", "(?P<town>.{2,6}?)(?:定居|生活)", "residence={town}"),
+    Rule("在", _PLAINLY_TOWN + "(?P<town>.{2,6}?)(?:定居|生活)", "residence={town}"),
     Rule("不住在|不住|不再住在", f"(?=.*了){TOWN}", "residence:{town}=no"),
     Rule("不在|不再在", "(?P<town>.{2,6}?)(?:住|生活)了", "residence:{town}=no"),
     Rule("搬离|搬出", f"了?{TOWN}", "residence:{town}=no", event=True),
@@ -142,9 +145,10 @@ _RULES = [
     Rule("坐|骑|开|走", "(?P<label>地铁|公交|自行车|电动车|车|路)去?(?:上班|通勤)[了。！]*$",
          "commute={head}{label}", alone=True),
     Rule("叫|的名字是|的名字叫|名字叫|名字是|改名叫|叫我",
-         r"(?P<title>(?!了|外卖|[你他她车我个])(?:[一-鿿]{2,3}?| ?[a-z]{2,20}))(?:就行|就好|吧)?[。！!.]*$",
+         rf"(?P<title>(?:(?<=名字.|改名叫)[一-鿿]|[小阿老{SURNAMES}])[一-鿿]{{1,2}}?| ?[a-z]{{2,20}})"
+         r"(?:就行|就好|吧)?[。！!.]*$",
          "name={title}"),
-    Rule("今年|满|是", r"(?:已经|刚满)? ?(?P<digits>\d{1,2}) ?(?:岁(?!的|时|那|就|开始)|[了。]?$)",
+    Rule("今年|满|是", r"(?:已经|刚满)? ?(?P<digits>\d{1,2}) ?(?:岁(?!的|时|那|就|开始)|(?<=\d\d)[了。]?$)",
          "age={digits}"),
     Rule("1|2|3|4|5|6|7|8|9", r"(?P<digits>\d) ?岁[了啦。！]*$", "age={head}{digits}"),
     Rule("的|新|手机|电话",
@@ -159,7 +163,7 @@ _RULES = [
     Rule("和|跟", "(?P<title>.{1,6}?)(?:已经)?(?:分手|离婚)了", "partner:{title}=no", event=True),
     Rule("单身|已婚", "[了啦。！!.]*$", "relationship={head}"),
     Rule("的|老|妻|丈|男|女|爱", r"(?:老?[婆公]|妻?子|丈?夫|[男女]?朋友"
-         r"|爱?人)(?<!的朋友)(?<!儿子)叫(?![我你他她])(?P<title>.{2,6})$", "partner={title}"),
+         r"|爱?人)(?<!的朋友)(?<!儿子)叫(?![我你他她了]|外卖)(?P<title>.{2,6})$", "partner={title}"),
     Rule("的",
          r"新?(?P<label>领导|老板|上司|经理|导师|房东)(?:叫(?!我)|是(?!个|一|很)|换成了?)(?P<title>.{2,5})$",
          "{label}={title}"),
@@ -177,12 +181,13 @@ _RULES = [
     Rule("养了|养着|领养了|家养了", THINGS, "has:{things}=yes", event=True),
     Rule("有", r"(?P<gist>[一两三]?[个只条](?:儿子|女儿|孩子|哥哥|姐姐|弟弟|妹妹|.{0,3}[猫狗]).*)",
          "has:{gist}=yes"),
-    Rule("开一辆|开的是|的车是|的车换成|换了辆|换了一辆", f"了?(?:一?辆)?{TITLE}", "car={title}", event=True),
+    Rule("开一辆|开的是|的车是|的车换成|换了辆|换了一辆", f"(?!.*[色会]的?[。！]*$)了?(?:一?辆)?{TITLE}",
+         "car={title}", event=True),
     Rule("用的是|用|换了|换成|改用|买了", f"了?一?[个部台]? ?(?P<label>{_HANDSET})",
          "detail:{label}:phone={label}"),
     Rule("最喜欢|最爱", f"[吃喝看听]?的(?P<label>(?!是).{{1,6}}?){_IS}{TITLE}", "favourite:{label}={title}",
          "preference", 0.9),
-    Rule("的", f"新?(?P<label>{_ONE_AMOUNT}){_IS}(?P<amount>.+)", "{label}={amount}"),
+    Rule("的", f"新?(?P<label>{_ONE_AMOUNT}){_IS}(?!.*号)(?P<amount>.+)", "{label}={amount}"),
     Rule(_ONE_AMOUNT, rf"(?:{_IS}|(?=\d))(?P<amount>.+)", "{head}={amount}"),
     Rule("的", f"新?(?P<label>生日|地址|住址|血型|工号|学号|专业|时区){_IS}{TITLE}", "{label}={title}"),
     Rule("生日|地址|血型", rf"(?:{_IS}|(?=\d)){TITLE}", "{head}={title}"),

@@ -66,7 +66,7 @@ _NEW = r"(?:new )?"
 _TO = r"(?: (?:up|down|back|forward|over))?(?: from .{1,30}?)? to"
 _BECAME = rf" (?:has been |has |have |was |got |is )?(?:{CHANGED}|went|gone|grown|grew|dropped|set){_TO}"
 _IS = rf"(?:{_BECAME}| is going to be| is| are|'s|:)"
-_DIET = r"(?P<label>vegan|vegetarian|pescatarian|omnivore)\b"
+_DIET = r"(?P<label>vegan|vegetarian|pescatarian|omnivore)\b(?! \w+ing\b)"
 _PETS = (
     "dog|cat|puppy|kitten|hamster|rabbit|parrot|turtle|tortoise|snake|horse|guinea pig|(?:gold)?fish|bird"
     "|lizard"
@@ -82,13 +82,14 @@ _ONE_VALUE = (
     r"|last name|post ?code|zip code|username|hometown|native language|(?:wedding )?anniversary"
     r"|(?:\w+ ){0,2}deadline|(?:passport|membership|employee|student|room|locker|desk|door"
     r"|gate|office) (?:number|id|code)|(?:main|primary|preferred|default"
-    r"|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)|editor|browser|shell|gym|bank"
-    r"|(?:wedding|start|due) date|(?:\w+ )?provider|(?:licen[cs]e|number) plate|commute"
+    r"|go-to) \w+(?<!goal)(?<!concern)(?<!problem)(?<!issue)(?<!question)"
+    r"|(?:wedding|start|due) date|(?:licen[cs]e|number) plate|commute"
 )
+_ONE_NAME = r"editor|browser|shell|gym|bank|(?:\w+ )?provider"
 _PHONE = r"(?P<digits>\+?[\d(][\d ().-]{5,20}\d)"
 _AGE = (
     r"(?P<digits>[1-9]\d)(?:$| years? old| ?y/?o\b"
-    r"| (?:now|today|yesterday|last|this|on \w+day|and|btw|not)\b)"
+    r"| (?:now|today|yesterday|last|this|on \w+day|and(?! a (?:half|bit))|btw|not)\b)"
 )
 _HABITS = "drink|eat|play|use|practice|practise|study|wear|speak|collect"
 _SPORTS = r"(?P<things>smoke|vape|run|swim|cycle|jog|meditate|climb|knit|paint)"
@@ -103,6 +104,11 @@ _HANDSET = r"(?P<label>(?:iphone|pixel|(?:samsung )?galaxy|samsung|oneplus|andro
 _THEN = (
     rf"(?:$| (?:last (?!night)|this (?:month|year)|in (?:{MONTH})\b"
     r"|(?:\w+ ){1,2}(?:week|month)s? ago|altogether|for good))"
+)
+# The phrase is whole: "got fired" and "sold my car", but not "got fired up" or "sold my car seat".
+_WHOLE = (
+    r"(?=$|\W\W| (?:last|this (?:week|month|year|morning|spring|summer|autumn|fall|winter)|yesterday|today|in"
+    r"|on|at|from|to|for|after|as|and|since|again|now|recently|lol|btw|(?:\w+ ){1,3}ago)\b)"
 )
 _TOOL = "|".join([*TOOL_KINDS, "postgresql"])
 _NOT_OS = "(?!linux|windows|macos)"  # What a server runs is not what its owner uses.
@@ -134,24 +140,24 @@ _HOME_AND_WORK = [
     Rule("am", rf" an? (?P<job>.+?) (?:at|for) {PLACE}", "job={job};employer={place}"),
     Rule("am|became|qualified as", r" an? (?P<job>.+)", "job={job}"),
     Rule("work|am working|been working|am employed", f" (?:at|for|by) {PLACE}", "employer={place}"),
-    Rule("work", r" (?:at|for) (?:an?|the) (?P<title>.+)", "employer={title}", confidence=0.7),
+    Rule("work", r" (?:at|for) (?:an?|the) (?!hour|while|bit|few|(?:\w+ )?(?:table|desk|office|moment"
+         f"|weekend)){TITLE}", "employer={title}", confidence=0.7),
     Rule("my", f" {_NEW}(?:employer is|job is at) {PLACE}", "employer={place}"),
     Rule("work", r" (?P<gist>remotely|nights|\w+ shifts?|(?:part|full)[- ]time)\b", "work:{gist}=yes",
          confidence=0.7),
     Rule("work", rf" (?:in|on|from) {THINGS}", "work:{things}=yes", confidence=0.6),
     Rule("started|got|took|landed|accepted|have|switched|changed",
-         rf" (?:working |work |(?:an? |my |the )?{_NEW}(?:jobs?|role|position) )(?:at|with|for|to) {PLACE}",
-         "employer={place}", event=True),
+         rf" (?:work(?:ing)? (?!with)|(?:an? |my |the )?{_NEW}(?:jobs?|role|position) )(?:at|with|for|to) "
+         f"{PLACE}", "employer={place}", event=True),
     Rule("started at|got hired at|got hired by", f" {PLACE}", "employer={place}", event=True),
     Rule("joined", r" (?P<place>\S+(?: \S+)?) as an? (?P<job>.+)", "employer={place};job={job}", event=True),
     Rule("joined", r" (?P<name>(?!the |instagram|facebook|twitter|tiktok|reddit|discord|linkedin|strava"
          r"|tinder)\S+)(?:$| (?:last|this|in|on|yesterday|today)\b)", "employer={name}", confidence=0.6,
          event=True),
-    Rule("quit|left|lost", r" my job", "employer=none", event=True),
-    Rule("got|was|been|am", r" (?:laid off|fired|made redundant|unemployed)\b", "employer=none",
+    Rule("quit|left|lost", f" my job{_WHOLE}", "employer=none", event=True),
+    Rule("got|was|been|am", f" (?:laid off|fired|made redundant|unemployed){_WHOLE}", "employer=none",
          event=True),
-    Rule("retired|am retired", r"(?:$| last| this| in| from)", "job=retired;employer=none",
-         event=True),
+    Rule("retired|am retired", _WHOLE, "job=retired;employer=none", event=True),
     Rule("no longer work|resigned", f" (?:at|for|from) {PLACE}", "employer:{place}=no", event=True),
     Rule("left", rf" (?:my job at )?(?P<name>\S+(?: \S+)??){_THEN}", "employer:{name}=no", confidence=0.6,
          event=True),
@@ -185,16 +191,17 @@ _PERSON = [
          rf" {_NEW}(?P<label>work |school )?e-?mail(?: address)?(?:{_IS}| to) (?P<label2>\S+@[\w.-]+\w)",
          "{label}email={label2}"),
     Rule("am|got",
-         r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in | on | again"
-         r"| now| this| yesterday)", "relationship={label}", event=True),
-    Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named| is) {NAME}", "partner={name}"),
+         r" (?P<label>married|engaged|divorced|single|widowed|separated)(?:$| to | last | in (?!the|an? )"
+         r"| on | again| now| this(?! weekend)| yesterday)", "relationship={label}", event=True),
+    Rule("my", rf" {_NEW}(?:{_PARTNER})(?:'s name is| is called| is named| is) (?P<person>.+)",
+         "partner={person}"),
     Rule("have", rf" an? (?:{_PARTNER}) (?:named|called) {NAME}", "partner={name}"),
     Rule("am dating|started dating|married", f" {NAME}", "partner={name}", event=True),
     Rule("broke up with|split up with|divorced", f" {NAME}", "partner:{name}=no", event=True),
     Rule("broke up|broken up", r"(?:$| (?:last|this|yesterday|today|(?:\w+ ){1,3}ago)\b)",
          "partner=none;relationship=single", event=True),
-    Rule("my|our", rf" {_NEW}(?:main )?(?P<label>{_ONE_PERSON})(?:'s name is| is called| is) {NAME}",
-         "{label}={name}"),
+    Rule("my|our", rf" {_NEW}(?:main )?(?P<label>{_ONE_PERSON})(?:'s name is| is called| is) (?P<person>.+)",
+         "{label}={person}"),
     Rule("my|our", rf" (?P<label>{_PETS}|{_KIN})(?:'s name is| is called| is named) {NAME}",
          "has:{label} {name}=yes"),
     Rule("have|got|adopted|own",
@@ -233,7 +240,7 @@ _PERSON = [
          "dose:{things}={digits}"),
     Rule("my", r" (?P<things>\w+) (?:dose )?(?:was |got )?(?:upped|raised|increased|lowered"
          r"|reduced) to (?P<digits>\d+)", "dose:{things}={digits}"),
-    Rule("drive|my car is|my new car is", r" an? (?P<title>(?!lot|bit|few).+)", "car={title}"),
+    Rule("drive|my car is|my new car is", r" an? (?P<title>(?!lot|bit|few|hard|mess).+)", "car={title}"),
     Rule("traded|swapped", r" (?:in )?(?:the|my) (?:old )?car (?:in )?for an? (?P<title>.+)", "car={title}",
          event=True),
     Rule("traded", r" (?:in )?(?:the|my|our) (?P<title>.+?) (?:in )?for an? (?P<title2>.+)",
@@ -241,7 +248,7 @@ _PERSON = [
     Rule("have|use|got|bought|upgraded to|switched to", rf" (?:an? )?{_NEW}{_HANDSET}"
          r"(?:$| (?:phone|pro|plus|max|mini|ultra|last|this|yesterday|today)\b)",
          "detail:{label}:phone={label}", event=True),
-    Rule("sold", r" (?:my|our|the) car\b", "car=none", event=True),
+    Rule("sold", f" (?:my|our|the) car{_WHOLE}", "car=none", event=True),
     Rule("my|our", rf" {_NEW}fav(?:ourite|e)? (?P<label>(?!part|thing|memor|moment"
          rf"|one)\w+(?: (?!is\b)\w+){{0,3}}?)(?: is|'s|:| has to be) {TITLE}", "favourite:{label}={title}",
          "preference", 0.9),
@@ -251,10 +258,14 @@ _PERSON = [
          "favourite:{label}={title}", "preference", past=True),
     Rule("earn|make", r" (?=[$£€]|\d+k)(?P<amount>\S+)(?: a year)?$", "salary={amount}"),
     Rule("no longer favour", f" {TITLE}", "favourite:{title}=no", "preference", alone=True),
-    Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_AMOUNT}){_IS} (?P<amount>.+)", "{label}={amount}"),
+    Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_AMOUNT}){_IS} (?!.*\d(?:st|nd|rd|th))(?P<amount>.+)",
+         "{label}={amount}"),
+    # "My birthday is on Friday" is no new birthday.
+    Rule("my|our", rf" (?P<label>birthday|anniversary) is (?!.*\b(?:{MONTH})\b|.*\d[-/.]\d){GIST}",
+         "{label}:{gist}=yes", confidence=0.6),
     Rule("my|our|the", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} (?=.*\d|.*day\b|\S+/|[abo]+[ +-]){GIST}",
          "{label}={gist}"),
-    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}){_IS} {NAME}", "{label}={name}"),
+    Rule("my|our", rf" {_NEW}(?P<label>{_ONE_VALUE}|{_ONE_NAME}){_IS} {NAME}", "{label}={name}"),
     Rule("my|our",
          r" (?P<label>(?:\w+ ){0,2}(?:number|code|id|reference|goal|target)) is (?=\D.*\d|to )(?P<gist>.+)",
          "{label}:{gist}=yes", confidence=0.7),
@@ -297,7 +308,8 @@ _TASTES_AND_HABITS = [
     Rule("stopped", r" (?P<things>\w+ing\b.*)", "habit:{things}=no", confidence=0.8, event=True),
     Rule("quit", rf" (?P<name>\S+){_THEN}", "ended:{name}=no", confidence=0.8, event=True),
     Rule(_STOPPED, f" {THINGS}", "habit:{things}=no", confidence=0.8, event=True),
-    Rule("do not|no longer|never|can't", f" (?:{_HABITS}) {THINGS}", "habit:{things}=no", confidence=0.8),
+    Rule("do not|no longer|never", f" (?:{_HABITS}) {THINGS}", "habit:{things}=no", confidence=0.8),
+    Rule("can't", f" (?:eat|drink) {THINGS}", "habit:{things}=no", confidence=0.8),
     Rule("do not|no longer|never", rf" {_SPORTS}(?:$| any ?more| at all)", "habit:{things}=no"),
     Rule("do not|no longer|never", r" drink(?:$| any ?more| at all)", "habit:alcohol=no"),
     Rule("used to", rf" (?:{_HABITS}) {THINGS}", "habit:{things}=yes", past=True),
@@ -378,14 +390,15 @@ _ANYTHING = [
     Rule("", rf"{_HAS_NEW}{_DWELLING} in {TOWN}", "residence={town}",
          confidence=0.7),
     Rule("", rf"{_HAS_NEW}job at {PLACE}", "employer={place}", confidence=0.7),
-    Rule("", r"(?P<name>\w+) (?:has )?(?:died|passed away)\b", "died:{name}=no", confidence=0.6, event=True),
+    Rule("", r"(?P<name>\w+) (?:has )?(?:died|passed away)\b(?! laughing)", "died:{name}=no", confidence=0.6,
+         event=True),
     # The thing comes first: "the Polo got written off", "Jira has been replaced".
-    Rule("", rf"{_SUBJECT}{_WAS} (?:sold(?! to me| as)|scrapped|written off|rehomed)\b", "has:{topic}=no",
-         confidence=0.6, event=True),
+    Rule("", rf"{_SUBJECT}{_WAS} (?:sold(?! to me| as| out)|scrapped|written off|rehomed)\b",
+         "has:{topic}=no", confidence=0.6, event=True),
     Rule("", rf"{_SUBJECT}(?:{_WAS} (?:replaced (?:by|with)|retired)\b| days are over)", "ended:{topic}=no",
          confidence=0.6, event=True),
     # Someone else made the change: "the doctor upped my dose to 30".
-    Rule("", rf"(?:they|(?:the |my |our )?\w+)(?<!never)(?<!almost)(?<!nearly) (?:has |have )?"
+    Rule("", r"(?!(?:who|nobody|never|almost|nearly) )(?:the |my |our )?\w+ (?:has |have )?"
          rf"(?:{CHANGED}|put) (?=my |our |the |\w+ to)(?P<topic>.{{1,40}}?){_TO} (?P<measure>.+)", MEASURE,
          confidence=0.6),
     Rule("", rf"(?=my |our |the ){_SUBJECT} is (?:called|named) (?P<value>.+)", DETAIL, confidence=0.6),
@@ -398,7 +411,8 @@ _FILLER = (
     r"well|ok|okay|so|and|but|then|also|oh|yeah|yes|yep|no|nope|hi|hey|hello|btw|by the way|fyi|anyway"
     r"|actually|honestly|personally|finally|recently|currently|now|nowadays|these days|lately|just|sorry"
     r"|oops|wait|plus|please|because|since(?= i\b)|as(?= i\b)|(?:it )?turns out|weirdly|sadly|luckily"
-    r"|unfortunately|update|correction|typo(?: earlier)?|(?:good|big) news|guess what|just so you know"
+    r"|unfortunately|context|background|ps|reminder|news|important|decision"
+    r"|update|correction|typo(?: earlier)?|(?:good|big) news|guess what|just so you know"
     r"|for the record|in fact|to be honest|tbh|yesterday|today|originally|(?:last|this) \w+"
     r"|since (?:the|last) \w+|as of \w+|(?:remember|note|keep in mind|don't forget)(?: that)?"
     r"|i (?:meant|mean|(?:just )?reali[sz]ed|forgot to mention|should mention)(?: that)?"
@@ -409,7 +423,7 @@ _VERBS = "|".join(sorted(_RULES.keys() - {"the", ""}))
 ENGLISH = Dialect(
     clause_break=Lazy(
         r"[,;:](?<!\d,(?=\d)) (?![\d+(]|\S+@)| (?:[-–—]+ |(?:but|so|because)\b ?"
-        rf"|and (?!i {_PARTED})(?=(?:i|we|my|now|then|also|{_VERBS})\b))|—"
+        rf"|and (?!i {_PARTED})(?=(?:i|we|my|now|then|also|the \w+(?: \w+)? is|{_VERBS})\b))|—"
     ),
     opening=Lazy(
         rf"[\s*•-]{{0,8}}(?:(?:{_FILLER})(?: (?!longer)|[.!]*$)){{0,5}}"

@@ -14,7 +14,7 @@ _NOT_THEIR_WORDS = Lazy(
 # Everything after one of these is material to work on, or make-believe.
 _FRAME = Lazy(
     r"\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|edit|correct this|wrote|writes|said|says|reads"
-    r"|texted|(?:reply|respond) to|example|story|lyrics|draft"
+    r"|texted|fwd|forwarded|write|input|fixture|(?:reply|respond) to|example|story|lyrics|draft"
     r"|(?:this|the following) (?:e-?mail|message|text|letter|review|sentence))"
     r"\b[^.!?\n:]{0,60}:|^(?:let's |please )?(?:pretend|imagine|suppose|role-?play)\b|(?:翻译"
     r"|润色|改写|写道|[他她]说|例句)[^。\n：:]{0,20}[：:]|^(?:假设|假装|想象|扮演)"
@@ -22,13 +22,14 @@ _FRAME = Lazy(
 _UNREAL = Lazy(
     r"\b(?:if(?! (?:that|it) (?:helps|matters))|unless|imagine|suppose|pretend|wish|hypothetically|maybe"
     r"|perhaps|someday|one day|dream[te]?d?|(?<!i )(?:said|says?|told|mentioned|thinks?|claims?)"
-    r"|according to|for example|kidding|jk)\b|如果|假如|要是|假设|万一|的话|梦见|梦到|希望|也许|可能|开玩笑"
+    r"|(?:was like|goes)(?=,)|in my dreams|according to|for example|kidding|jk)\b"
+    r"|如果|假如|要是|假设|万一|的话|梦见|梦到|希望|也许|可能|开玩笑|就好了|再说[。吧]*$|才怪"
     r"|比如|[你他她妈爸友事]们?(?:刚才|之前|上次)?(?:说|提到|以为)|听说|据说"
 )
-ASKS = Lazy(r"(?:[?？]|[吗么][。!！]?)[\"')\s!！]{0,5}$|是不是|有没有|要不要")
+ASKS = Lazy(r"(?:[?？]|(?:[吗么]|好不好|行不行)[。!！]?)[\"')\s!！]{0,5}$|是不是|有没有|要不要")
 _TAKEN_BACK = Lazy(
     r"[,， ]{1,2}(?:(?:right|correct|no|yes|\w+n't (?:i|it|we)|对吧|对吗|是吗|是吧|对不对)[?？]"
-    r"|(?:just )?kidding|jk|开玩笑)"
+    r"|(?:just )?kidding|jk|开玩笑|but (?:then )?(?:i |we )?(?:reverted|rolled|changed it back))"
 )
 _FIRST_PERSON = Lazy(r"\b(?:i|we|me|my|our|mine)\b|我")
 PEOPLE = (
