@@ -189,3 +189,24 @@ def test_bad_edits_are_refused(memory):
     with pytest.raises(InputError, match="cannot be empty"):
         memory.remember(" ")
     assert (len(memory), memory.scopes()) == (1, ["default"])
+
+
+@pytest.mark.parametrize(
+    ("later", "replaces"),
+    [
+        ("We moved to FastAPI.", False),
+        ("We moved to Next.js last month.", False),
+        ("We moved from Flask to Django.", False),
+        ("We moved to Pulumi for our deployments.", False),
+        ("We moved to McAllen last month.", True),
+        ("We moved to NYC.", True),
+        ("We moved to St. Albans.", True),
+    ],
+)
+def test_a_move_to_software_is_no_change_of_home(later, replaces):
+    with Memory(embedder=WORDS) as memory:
+        memory.add_many(
+            [{"text": "I live in Leeds.", "at": "2024-01-01"}, {"text": later, "at": "2024-06-01"}]
+        )
+        assert facts(memory, "superseded") == ["I live in Leeds."] * replaces
+        assert "country" not in set(memory.frame("facts")["matter"])

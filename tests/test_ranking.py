@@ -141,6 +141,13 @@ def test_a_replaced_fact_is_shown_after_its_replacement_and_marked(memory):
     assert old in memory.recall("Where did I live before?", now=NOW).turn_ids
 
 
+def test_a_replacement_is_not_shown_for_a_fact_that_is_beside_the_point(memory):
+    chat(memory, 200, "I live in Porto.")
+    chat(memory, 100, "I moved to Tromsø.")
+    (debt,) = chat(memory, 3, "I owe Raj 40 pounds for the tickets.")
+    assert memory.recall("How much do I owe Raj?", now=NOW).turn_ids == [debt]
+
+
 def test_a_recalled_turn_shows_its_date_and_what_yesterday_meant(memory):
     chat(memory, 10, "I ran my first half marathon yesterday.")
     text = memory.recall("When did I run the half marathon?", now=NOW).text

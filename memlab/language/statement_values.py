@@ -35,8 +35,15 @@ _LEADING = Lazy(
 _NOT_A_PLACE = Lazy(
     r"(?:an?|my|our|the (?![a-z]+$)|fear|hope|denial|peace|town|bed|home|work|night|nights|another|step|plan"
     r"|version|python|java|rust|go|typescript|react|slack|teams|github|gitlab|docker|kubernetes|ubuntu|mac"
+    r"|django|flask|rails|vue|svelte|angular|redis|kafka|terraform|jira|vercel|heroku|nginx|figma|poetry"
     r"|gmail|notion|marketing|sales|finance|tech|chapter|part|remote|zoom|level|chaos|tears"
     rf"|(?:{MONTH})$|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b"
+)
+# Teams move to software as people move to towns. It shows in its spelling, or in the words around it.
+_PRODUCT_SPELLING = Lazy(r"[a-z]{3}[A-Z]|[A-Za-z]{2}(?:\d|\.[a-z])|^[A-Z][a-z][A-Z]{2}")
+_OF_SOFTWARE = Lazy(
+    r"\b(?:apis?|(?:back|front)-?end|builds?|ci|cluster|code(?:base)?|database|deploy\w*|framework|hosting"
+    r"|pipelines?|queries|queue|repo|servers?|stack|tests)\b"
 )
 _NOT_A_NAME = Lazy(
     r"(?:engl|brit|scott|ir|span|pol|dan|swed|turk|jew)ish|(?:chin|japan|portugu)ese|french|dutch|greek"
@@ -134,7 +141,14 @@ def place(words: str, clause: str) -> list[str]:
 
 def town(words: str, clause: str) -> list[str]:
     """Living in Leeds and living in England are both true, so only towns compete."""
+    written = clause[max(0, fold(clause).rfind(words)) :].partition(" ")[0]
+    if _PRODUCT_SPELLING.re.search(written) or _OF_SOFTWARE.re.search(fold(clause)):
+        return []
     return [name for name in place(words, clause) if not _COUNTRY.re.fullmatch(name)]
+
+
+def country(words: str, clause: str) -> list[str]:
+    return [name for name in place(words, clause) if _COUNTRY.re.fullmatch(name)]
 
 
 def name(words: str, clause: str) -> list[str]:
@@ -212,7 +226,7 @@ CLEANERS: dict[str, Callable[[str, str], list[str]]] = {
     cleaner.__name__: cleaner
     for cleaners in (
         (things, place, town, name, first_name, job, role, label, title, gist, topic, measure, value),
-        (person, digits, amount),
+        (person, country, digits, amount),
     )
     for cleaner in cleaners
 } | {"head": lambda words, clause: [_key(words)]}

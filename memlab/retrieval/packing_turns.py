@@ -24,7 +24,9 @@ def add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> dict[int, str
     reasons = {}
     tried = 0
     columns, best = _current_first(ranking), ranking.scores[~echoes].max()
-    replacements = {c.turn_numbers[current] for _, current in c.updates}
+    lowest = best - config.score_margin if config.score_margin else -np.inf
+    # A stale fact is never shown without its replacement, however low that scores.
+    owed = {c.turn_numbers[current] for stale, current in c.updates if ranking.scores[stale] >= lowest}
     alike = _like_a_better_one(c, columns) if config.merge_similarity else set()
     for column, score in zip(columns, ranking.scores[columns].tolist(), strict=True):
         if config.min_score and score < config.min_score:
@@ -37,7 +39,7 @@ def add_turns(page: Page, ranking: Ranking, echoes: np.ndarray) -> dict[int, str
             reason = "repeats the question"
         elif tried >= config.max_turns:
             reason = "max_turns"
-        elif 0 < config.score_margin < best - score and c.turn_numbers[column] not in replacements:
+        elif score < lowest and c.turn_numbers[column] not in owed:
             reason = "score_margin"
         elif _identity(c.turn(column)) in kept:
             reason = "duplicate"

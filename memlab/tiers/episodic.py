@@ -34,7 +34,6 @@ PASSAGE = np.dtype(
         ("uses", np.float64),
         ("asks", np.float64),  # The share of it that is questions.
         ("personal", np.float64),  # How much it speaks of its speaker.
-        ("length", np.float64),  # In terms.
         ("novelty", np.float64),  # The share of its terms that no earlier passage holds.
         ("is_user", np.float64),
         ("quoted", np.float64),  # Whether it opens a turn that a summary quotes.
@@ -143,9 +142,7 @@ class Episodic:
             rows[name] = np.array(values).repeat(counts)
         for name in ("start", "stop", "first_day", "last_day", "asks", "personal"):
             rows[name] = stored[name]
-        terms = list(map(str.split, stored["terms"]))
-        rows["length"] = list(map(len, terms))
-        rows["novelty"] = list(map(self.keywords.add, terms))
+        rows["novelty"] = [self.keywords.add(terms.split()) for terms in stored["terms"]]
         rows["code_count"] = [len(codes) // code_bytes for codes in stored["codes"]]
         rows["first_code"] = len(self.codes) + rows["code_count"].cumsum() - rows["code_count"]
         rows["used_at"] = rows["at"]
