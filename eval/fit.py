@@ -30,8 +30,8 @@ SETS = ("locomo", "longmemeval", "lifebench", "bundled")
 FITTED = PRESET_FOLDER / "fitted.toml"
 RESULTS = Path(__file__).parent.parent / "results"
 
-# Formulas of the source designs, which only their presets use.
-UNFITTED = ("similarity", "decayed", "use")
+# Three formulas that only the source designs' presets use, and a signal that is already in units of score.
+UNFITTED = {"similarity": 0.0, "decayed": 0.0, "use": 0.0, "update": 1.0}
 # What a signal is worth where the dev sets hold too few cases to say.
 PRIOR = {
     "dense": 1.5,
@@ -44,7 +44,6 @@ PRIOR = {
     "said_near": 1.5,
     "said_on": 1,
     "happened_near": 1,
-    "update": 2,
     "reranker": 2,
 }
 STRENGTH = 0.001
@@ -144,7 +143,7 @@ def fit_ranking(preset: str) -> dict:
 
     def fit(without: str | None = None) -> dict[str, float]:
         chosen = [questions for name, questions in sets.items() if name != without]
-        return fit_weights(chosen, prior, {name: BOUNDS[name] for name in prior}, STRENGTH)
+        return UNFITTED | fit_weights(chosen, prior, {name: BOUNDS[name] for name in prior}, STRENGTH)
 
     weights, rows = fit(), []
     for name in SETS:
@@ -157,7 +156,7 @@ def fit_ranking(preset: str) -> dict:
     ).round(3)
     table.to_csv(RESULTS / f"fit-{preset}.csv", index=False)
     print(table.to_string(index=False))
-    return {"weights": dict.fromkeys([*UNFITTED, "reranker"], 0.0) | weights}
+    return {"weights": {"reranker": 0.0} | weights}
 
 
 def without_evidence(conversation: Conversation, question: Question) -> list[Turn]:

@@ -44,6 +44,7 @@ def reference() -> str:
     lines += ["| signal | default | accurate | multilingual | meaning |", "|---|---|---|---|---|"]
     meanings = {name: function.__doc__ for name, function in SIGNALS.items()}
     meanings["reranker"] = "The cross-encoder's logit, in tens, for the best `rerank_depth` candidates."
+    meanings["update"] = "What a fact's replacement lacks to rank beside it, unless the past is asked about."
     for name, meaning in meanings.items():
         weights = (
             f"{Config.load(preset).weights[name]:g}" for preset in ("default", "accurate", "multilingual")

@@ -99,6 +99,8 @@ class Config:
     main_speaker_share: float = new_knob("query", 0.1,
         "The name of someone with this share of the turns says who is asked about, and is not searched for.",
         high=1)
+    whole_question: bool = new_knob("query", False,
+        "Embed a question with its English auxiliaries and articles. Slower, and slightly more accurate.")
     query_terms: int = new_knob("query", 96,
         "The rarest terms of a long question that are searched for.", low=1)
     bm25_k1: float = new_knob("query", 0.9, "How slowly repeats of a term stop counting.")

@@ -25,7 +25,7 @@ def test_a_preset_survives_toml_and_pickle_and_drives_a_memory(tmp_path, name):
 
 def test_every_knob_has_a_stage_and_a_description_and_every_weight_a_signal():
     assert all(knob.metadata["doc"] and knob.metadata["stage"] for knob in dataclasses.fields(Config))
-    assert set(Config().weights) == {*SIGNALS, "reranker"}
+    assert set(Config().weights) == {*SIGNALS, "reranker", "update"}
 
 
 def test_replace_changes_only_what_it_names():

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from memlab import Config, Memory
+from memlab.retrieval.query import parse_query
 from memlab.retrieval.signals import SIGNALS
 from memlab.storage.keyword_index import KeywordIndex
+from memlab.tiers.episodic import Episodic
 
 NOW = datetime(2025, 3, 14, 12, tzinfo=UTC)  # A Friday.
 SMALL_TALK = [
@@ -40,12 +42,12 @@ def best(memory, question):
 
 def test_a_score_is_the_weighted_sum_of_every_named_signal(memory):
     for hit in memory.search("What did I cook?", now=NOW):
-        assert list(hit.signals) == list(SIGNALS)
+        assert list(hit.signals) == [*SIGNALS, "update"]
         assert hit.score == pytest.approx(sum(memory.config.weights[n] * v for n, v in hit.signals.items()))
 
 
 def test_every_signal_has_a_weight_and_a_description():
-    assert {*SIGNALS, "reranker"} == set(Config().weights)
+    assert {*SIGNALS, "reranker", "update"} == set(Config().weights)
     assert all(function.__doc__ for function in SIGNALS.values())
 
 
@@ -56,6 +58,22 @@ def test_bm25_is_the_textbook_formula():
     idf = np.log(1 + (3 - 1 + 0.5) / (1 + 0.5))
     expected = idf * 2 / (2 + 1.2 * (1 - 0.75 + 0.75 * 3 / 2))
     assert index.match(["cat", "absent"], 1.2, 0.75).scores == pytest.approx([expected, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("question", "abridged"),
+    [
+        ("What did I tell Will about the IT desk?", "I tell Will about IT desk"),
+        ("A question on vitamin A", "question on vitamin A"),
+        ("What was the?", "What was the?"),
+        ("我住在哪里？", "我住在哪里"),
+    ],
+)
+def test_a_question_is_embedded_without_its_grammar_unless_asked(question, abridged):
+    def topic(config):
+        return parse_query(question, NOW, Episodic(), config).topic
+
+    assert (topic(Config()), topic(Config(whole_question=True))) == (abridged, question)
 
 
 def test_a_paraphrase_is_found_without_a_shared_word(memory):
@@ -139,6 +157,23 @@ def test_a_replaced_fact_is_shown_after_its_replacement_and_marked(memory):
     assert context.turn_ids.index(new) < context.turn_ids.index(old)
     assert "changed on 11 March 2025] user: I live in Porto" in context.text
     assert old in memory.recall("Where did I live before?", now=NOW).turn_ids
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "question", "answer"),
+    [
+        ("I live in Leeds.", "I moved to York.", "Where do I live?", "York"),
+        ("I live in Leeds.", "I moved to York.", "Do I still live in Leeds?", "York"),
+        ("我住在南昌。", "我上个月搬到厦门了。", "我住在哪里？", "厦门"),
+        ("I live in Leeds.", "I moved to York.", "What did I say about Leeds?", "I live in Leeds"),
+        ("I live in Leeds. My cat is Biscuit.", "I moved to York.", "What is my cat called?", "Biscuit"),
+    ],
+)
+def test_a_replacement_leads_when_asked_what_holds_and_follows_otherwise(memory, old, new, question, answer):
+    ids = chat(memory, 200, old) + chat(memory, 3, new)
+    hits = memory.search(question, k=2, now=NOW)
+    assert {hit.id for hit in hits} == set(ids) and answer in hits[0].text
+    assert memory.recall(question, now=NOW).accepts(answer)
 
 
 def test_a_replacement_is_not_shown_for_a_fact_that_is_beside_the_point(memory):

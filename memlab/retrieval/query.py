@@ -14,10 +14,15 @@ from memlab.language.entities import find_entities
 from memlab.language.terms import HAN
 from memlab.tiers.episodic import Episodic
 
+# They make a sentence a question, and say nothing of its topic.
+_UNEMBEDDED = frozenset(
+    "what which do does did is are was were has have had am be been would will could can a an the".split()  # noqa: SIM905
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`topic` is what is searched for: the question less its dates, in the first person, like a turn."""
+    """`topic` is what is searched for: the question less its dates, worded more like a turn."""
 
     text: str
     topic: str
@@ -45,9 +50,18 @@ def parse_query(text: str, now: datetime, episodic: Episodic, config: Config) ->
             if turns >= config.main_speaker_share * len(episodic.turns):
                 topic = _name_pattern(speaker).sub(_first_person, topic)
     entities = list(dict.fromkeys(entity.casefold() for entity in find_entities(topic)))
+    topic = topic if config.whole_question else _abridged(topic)
     people, asks_assistant = [speaker for _, speaker in sorted(named)], cues.asks_assistant(text)
     asks_user = cues.asks_self(text) and not asks_assistant
     return Query(text, topic, now, people, dates, entities, asks_assistant, asks_user)
+
+
+def _abridged(question: str) -> str:
+    """Embedding takes time by the token. A capital spares "Will" and "IT", unless it opens the question."""
+    words = question.replace("?", " ").replace("？", " ").split()
+    if words and words[0].istitle() and words[0].lower() in _UNEMBEDDED:
+        del words[0]
+    return " ".join(word for word in words if word not in _UNEMBEDDED) or question
 
 
 @lru_cache(maxsize=1024)

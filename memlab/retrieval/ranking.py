@@ -7,6 +7,8 @@ from itertools import islice
 import numpy as np
 
 from memlab.config import Config
+from memlab.language import cues
+from memlab.language.terms import terms
 from memlab.models.rerankers import load_reranker
 from memlab.records import Hit
 from memlab.retrieval.candidates import Candidates
@@ -15,6 +17,7 @@ from memlab.retrieval.shortlist import Shortlist
 from memlab.retrieval.signals import Signal
 
 _LEAD_IN_CHARACTERS = 120
+_ONE_PLACE = 0.01  # A difference in score that settles an order and little else.
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class SignalTable:
 
 
 def _names(signals: Iterable[str], config: Config) -> list[str]:
-    return [*signals, "reranker"] if config.reranker else [*signals]
+    return [*signals, "reranker", "update"] if config.reranker else [*signals, "update"]
 
 
 class Ranking:
@@ -44,9 +47,14 @@ class Ranking:
         self.values = np.zeros((len(self.names), len(candidates)))
         for row, function in enumerate(signals.values()):
             self.values[row] = function(candidates)
-        if candidates.config.reranker:
-            self.values[-1] = _rerank(candidates, self.under(weights))
+        # The last two signals read the scores so far.
         self.scores = self.under(weights)
+        if candidates.config.reranker:
+            self.values[-2] = _rerank(candidates, self.scores)
+            self.scores = self.under(weights)
+        if candidates.updates:
+            self.values[-1] = _lift_replacements(candidates, self.scores)
+            self.scores = self.under(weights)
 
     def under(self, weights: Mapping[str, float]) -> np.ndarray:
         """The candidates' scores under any weights."""
@@ -93,3 +101,23 @@ def _rerank(c: Candidates, first_pass: np.ndarray) -> np.ndarray:
     values = np.zeros(len(c))
     values[columns] = c.legible * (logits - logits.min()) / 10
     return values
+
+
+def _lift_replacements(c: Candidates, scores: np.ndarray) -> np.ndarray:
+    """What each replacement lacks to stand beside its superseded fact, however differently it is worded."""
+    values = np.zeros(len(c))
+    for stale, current in c.updates:
+        lead = _ONE_PLACE if _asks_what_holds(c, stale) else -_ONE_PLACE
+        values[current] = max(values[current], scores[stale] + lead - scores[current])
+    return values
+
+
+def _asks_what_holds(c: Candidates, stale: int) -> bool:
+    """Whether the question is on a superseded fact's matter, and is not a search for its old value."""
+    asked = set(c.terms)
+    return any(
+        not asked.isdisjoint(terms(fact.text) + cues.matter_terms(fact.matter))
+        and (asked.isdisjoint(terms(fact.value)) or cues.asks_present(c.query.text))
+        for fact in c.facts[c.turn_numbers[stale]]
+        if fact.status == "superseded"
+    )

@@ -203,15 +203,6 @@ def fact(c: Candidates) -> np.ndarray:
 
 
 @signal
-def update(c: Candidates) -> np.ndarray:
-    """The match of a superseded fact, passed to the turn that replaced it, unless the past is asked about."""
-    values = np.zeros(len(c))
-    for stale, current in c.updates:
-        values[current] = max(values[current], c.match[stale] ** 2)
-    return values
-
-
-@signal
 def question(c: Candidates) -> np.ndarray:
     """The share of its sentences that ask rather than tell."""
     return c.rows["asks"]
