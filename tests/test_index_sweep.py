@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -24,6 +25,13 @@ def test_sweep_names_the_index_that_ran_and_measures_it_against_exact_search(swe
     assert every_list["evidence_recall"] == flat["evidence_recall"] > 0
     assert flat["passages"] > 600
     assert flat["index_mib"] == pytest.approx(flat["passages"] * 384 * 4 / 2**20, rel=0.01)
+
+
+def test_timed_searches_do_not_repeat_the_exact_scan(monkeypatch):
+    scans, partition = [], np.partition
+    monkeypatch.setattr(np, "partition", lambda *arguments: scans.append(1) or partition(*arguments))
+    table = sweep_index("bundled", ["flat", "hnsw"], ef_search=[16], padding=50, sample=3)
+    assert len(scans) == table["questions"][0] == 3
 
 
 def test_plot_says_which_index_ran(sweep):

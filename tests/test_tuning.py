@@ -324,3 +324,9 @@ def test_ablation_by_tier_asks_in_the_last_session(tmp_path):
     table = pd.read_csv(tmp_path / "ablation.csv", index_col="variant")
     assert table["value"].to_dict() == {"L1 + L2 + L3": 1, "L1 + L2": 1, "L1": 0.5}
     assert table["low"]["L1"] < table["difference"]["L1"] == -0.5 < table["high"]["L1"]
+
+
+@pytest.mark.filterwarnings("ignore::memlab.eval.tuning.UnprovenGainWarning")
+def test_a_fit_leaves_a_replacement_ahead_of_its_stale_fact():
+    trials = memlab.tune("bundled", objective="mrr").trials
+    assert set(trials["weights.update"].dropna()) == {1.0}

@@ -34,9 +34,13 @@ class _IndexProbe:
 
     def __init__(self) -> None:
         self._questions: list[tuple[np.ndarray, float]] = []
+        self.listening = True  # Off while searches are timed, which must not pay for its exact scan.
 
     def __call__(self, c: Candidates) -> float:
-        self._scope, cosines = c.scope, c.episodic.vectors @ c.embedding.vector
+        if not self.listening:
+            return 0.0
+        # Not `@`: BLAS's threads would keep spinning, and slow the first index to be timed.
+        self._scope, cosines = c.scope, np.einsum("ij,j", c.episodic.vectors, c.embedding.vector)
         self._count = min(c.config.dense_candidates, len(cosines))
         self._questions.append((c.embedding.vector, np.partition(cosines, -self._count)[-self._count]))
         return 0.0
@@ -94,7 +98,7 @@ def sweep_index(
         memory.end_session(None)
         for question in target.questions:
             memory.signals(question.text, target.now(question))
-        rows = []
+        probe.listening, rows = False, []
         for setting, one in zip(settings, tqdm(configs, "sweeping", leave=False, delay=5), strict=True):
             stats = memory.configure(one).stats()
             size = {"index_mib": stats["index_bytes"] / 2**20, "passages": stats["passages"]}

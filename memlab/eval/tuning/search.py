@@ -168,7 +168,9 @@ class Search:
     def _weights(self, cached: CachedSignals, seen: np.ndarray, pull: float) -> Setting:
         bounds: dict[str, tuple[float | None, float | None]] = {}
         for name, weight in cached.weights.items():
-            if self.space is None:
+            if self.space is None and name == "update":
+                bounds[name] = (weight, weight)  # With less, a stale fact would outrank its replacement.
+            elif self.space is None:
                 # A built-in signal has a reason for its direction, which a few labels should not overturn.
                 bounds[name] = (None if weight < 0 or name.startswith(CUSTOM_SIGNAL) else 0, None)
             else:
