@@ -11,10 +11,10 @@ from tqdm.auto import tqdm
 from memlab.errors import InputError
 from memlab.memory import Memory
 from memlab.records import Turn
-from memlab.storage.formats.chats import Source, read_chats, resolve
-from memlab.storage.formats.dumps import is_dump, read_dump, write_dump
-from memlab.storage.formats.messages import Findings, place
-from memlab.storage.formats.times import TimeReader
+from memlab.io.chats import Source, read_chats, resolve
+from memlab.io.dumps import is_dump, read_dump, write_dump
+from memlab.io.messages import Findings, place
+from memlab.io.times import TimeReader
 from memlab.tiers.intake import clean_turns
 
 T = TypeVar("T")

@@ -309,7 +309,7 @@ def test_bad_arguments_are_named(options, message):
         memlab.compare(dataset(), **options)
 
 
-@pytest.mark.parametrize("path", sorted(shipped("eval").glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((shipped("eval") / "experiments").glob("*.toml")), ids=lambda path: path.stem)
 def test_shipped_experiments_name_real_systems(path):
     options = load_experiment(path.stem)
     assert resolve_systems(options["systems"], options["config"])

@@ -27,5 +27,5 @@ def test_links_resolve(page):
 
 
 def test_the_knob_reference_is_current():
-    script = runpy.run_path(str(ROOT / "eval" / "knob_reference.py"))
+    script = runpy.run_path(str(ROOT / "eval" / "scripts" / "knob_reference.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["reference"]()

@@ -54,7 +54,7 @@ def files_limited_to(size):
 
 def test_kills_and_concurrent_processes_lose_and_double_nothing(tmp_path):
     options = ["--kills", "4", "--writers", "4", "--turns", "25", "--out", tmp_path / "out.csv"]
-    subprocess.run([sys.executable, shipped("eval") / "durability.py", *options], check=True)
+    subprocess.run([sys.executable, shipped("eval") / "scripts" / "durability.py", *options], check=True)
     kills, writers = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
     assert int(kills["acknowledged"]) >= 4 and writers["acknowledged"] == "100"
     for row in (kills, writers):

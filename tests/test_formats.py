@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.storage.formats import json_values
-from memlab.storage.formats.chats import read_chats
-from memlab.storage.formats.messages import Findings
-from memlab.storage.formats.times import TimeReader
+from memlab.io import json_values
+from memlab.io.chats import read_chats
+from memlab.io.messages import Findings
+from memlab.io.times import TimeReader
 
 CLEAN = 'role,text,at\nuser,"Zoë, hi",2024-05-01 09:00\nassistant,=1+1,2024-05-25 18:30\n'
 

@@ -24,7 +24,7 @@ LAYERS = [
         "tiers",
         "retrieval",
     ),
-    *("memory", "transfer", "hardware", "eval", "notebook", "langchain", "cli", "__main__"),
+    *("io", "memory", "transfer", "hardware", "eval", "notebook", "langchain", "cli", "__main__"),
 ]
 
 

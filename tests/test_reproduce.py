@@ -18,7 +18,7 @@ SMALL = {"rows": 200, "padding": 20, "chats": 4, "memories": 20, "queries": 2}
 
 def shrunk(design, folder, *only):
     """A shipped claim file at a size for tests, with all of its experiments or `only` some."""
-    values = read_toml(shipped("eval") / "claims" / f"{design}.toml")
+    values = read_toml(shipped("eval") / "experiments" / "claims" / f"{design}.toml")
     for experiment in values["experiment"].values():
         experiment |= {name: size for name, size in SMALL.items() if name in experiment}
         if "pause_s" in experiment:

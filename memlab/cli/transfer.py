@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from memlab.storage.formats.files import check_file
+    from memlab.io.files import check_file
 
     for file in arguments.files:
         check_file(file)

@@ -9,7 +9,7 @@ from memlab.eval.datasets import NAMES
 from memlab.eval.systems import BUILT_INS
 from memlab.hardware.profiles import PROFILES
 from memlab.paths import shipped
-from memlab.storage.formats.files import suffix
+from memlab.io.files import suffix
 
 _KEYS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("dataset", "split", "language", "reader", "judge", "config", "model"), (str,)),
@@ -25,7 +25,7 @@ _NOT_PATHS = {*NAMES, *PRESETS, *BUILT_INS, *PROFILES}
 
 def load_experiment(source: str | Path) -> dict[str, Any]:
     """Keyword arguments for `compare`, from a file or the name of one that ships in eval/."""
-    bundled = {path.stem: path for path in sorted(shipped("eval").glob("*.toml"))}
+    bundled = {path.stem: path for path in sorted((shipped("eval") / "experiments").glob("*.toml"))}
     path = Path(source).expanduser()
     if not path.is_file():
         if str(source) not in bundled:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from memlab.errors import InputError
 from memlab.records import Turn
-from memlab.storage.formats.dumps import write_json_lines
+from memlab.io.dumps import write_json_lines
 
 if TYPE_CHECKING:
     import pandas as pd

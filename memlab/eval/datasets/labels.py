@@ -12,10 +12,10 @@ from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.records import Turn
-from memlab.storage.formats.chats import Source, read_chats, resolve
-from memlab.storage.formats.messages import Findings, distinct_turns, fingerprint
-from memlab.storage.formats.tables import Columns, cell_text, keyword, read_table
-from memlab.storage.formats.times import TimeReader
+from memlab.io.chats import Source, read_chats, resolve
+from memlab.io.messages import Findings, distinct_turns, fingerprint
+from memlab.io.tables import Columns, cell_text, keyword, read_table
+from memlab.io.times import TimeReader
 
 if TYPE_CHECKING:
     from memlab.memory import Memory

@@ -13,10 +13,10 @@ from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
 from memlab.eval.datasets.public import PUBLIC_SETS, load_public
 from memlab.paths import shipped
-from memlab.storage.formats.files import suffix
-from memlab.storage.formats.json_values import read_json
-from memlab.storage.formats.tables import TABLE_SUFFIXES
-from memlab.storage.formats.times import TimeReader
+from memlab.io.files import suffix
+from memlab.io.json_values import read_json
+from memlab.io.tables import TABLE_SUFFIXES
+from memlab.io.times import TimeReader
 
 NAMES = ("bundled", *PUBLIC_SETS)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")

@@ -7,9 +7,9 @@ from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, check_unique, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.records import Turn
-from memlab.storage.formats.messages import role_and_speaker
-from memlab.storage.formats.tables import cell_text, keyword
-from memlab.storage.formats.times import TimeReader
+from memlab.io.messages import role_and_speaker
+from memlab.io.tables import cell_text, keyword
+from memlab.io.times import TimeReader
 
 Fields = dict[str, Any]
 

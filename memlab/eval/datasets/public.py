@@ -11,9 +11,9 @@ from memlab.eval.datasets.locomo import read_locomo
 from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
 from memlab.paths import cache_dir, replacing
-from memlab.storage.formats.files import check_size
-from memlab.storage.formats.json_values import read_json
-from memlab.storage.formats.times import TimeReader
+from memlab.io.files import check_size
+from memlab.io.json_values import read_json
+from memlab.io.times import TimeReader
 
 
 @dataclass(frozen=True)

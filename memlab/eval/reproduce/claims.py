@@ -50,7 +50,7 @@ class Claim:
 
 def load_claims(source: str | Path) -> list[Claim]:
     """The claims in a file, or in the one that ships in eval/claims/ under this name."""
-    bundled = {path.stem: path for path in sorted((shipped("eval") / "claims").glob("*.toml"))}
+    bundled = {path.stem: path for path in sorted((shipped("eval") / "experiments" / "claims").glob("*.toml"))}
     path = bundled.get(str(source), Path(source).expanduser())
     if not path.is_file():
         raise InputError(f"{source}: neither a claim file nor one of {', '.join(bundled)}")

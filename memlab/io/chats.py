@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memlab.errors import InputError
 from memlab.records import Turn
-from memlab.storage.formats import apps
-from memlab.storage.formats.files import File, check_size, open_zip, suffix
-from memlab.storage.formats.json_values import read_json, read_wrapped
-from memlab.storage.formats.messages import MESSAGE_COLUMNS, Findings, to_turns, written_time
-from memlab.storage.formats.tables import TABLE_SUFFIXES, Row, cell_text, read_table
-from memlab.storage.formats.times import TimeReader
+from memlab.io import apps
+from memlab.io.files import File, check_size, open_zip, suffix
+from memlab.io.json_values import read_json, read_wrapped
+from memlab.io.messages import MESSAGE_COLUMNS, Findings, to_turns, written_time
+from memlab.io.tables import TABLE_SUFFIXES, Row, cell_text, read_table
+from memlab.io.times import TimeReader
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,8 +11,8 @@ from typing import Any
 from memlab import limits
 from memlab.errors import InputError
 from memlab.records import Turn
-from memlab.storage.formats.tables import Columns, Row, cell_text, keyword
-from memlab.storage.formats.times import TimeReader
+from memlab.io.tables import Columns, Row, cell_text, keyword
+from memlab.io.times import TimeReader
 
 MESSAGE_COLUMNS = Columns(
     {

@@ -8,7 +8,7 @@ from memlab.config import Config
 from memlab.knobs import Weights
 from memlab.retrieval.signals import SIGNALS
 
-PAGE = Path(__file__).parent.parent / "docs" / "knobs.md"
+PAGE = Path(__file__).parents[2] / "docs" / "knobs.md"
 
 INTRODUCTION = """# Knobs
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.storage.formats.files import check_size, open_text, open_zip
+from memlab.io.files import check_size, open_text, open_zip
 
 if TYPE_CHECKING:
     import pandas as pd

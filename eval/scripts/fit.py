@@ -28,7 +28,7 @@ from memlab.models.embedding_cache import CachedEmbedder
 
 SETS = ("locomo", "longmemeval", "lifebench", "bundled")
 FITTED = PRESET_FOLDER / "fitted.toml"
-RESULTS = Path(__file__).parent.parent / "results"
+RESULTS = Path(__file__).parents[2] / "results"
 
 # Three formulas that only the source designs' presets use, and a signal that is already in units of score.
 UNFITTED = {"similarity": 0.0, "decayed": 0.0, "use": 0.0, "update": 1.0}

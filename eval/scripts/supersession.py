@@ -17,7 +17,7 @@ import pandas as pd
 
 from memlab import Memory
 
-PAIRS = Path(__file__).parent.parent / "data" / "fact-updates.jsonl"
+PAIRS = Path(__file__).parents[2] / "data" / "fact-updates.jsonl"
 EARLIER = datetime(2025, 3, 3, 12, tzinfo=UTC)
 
 

@@ -13,7 +13,7 @@ import memlab
 from memlab.config import PRESETS
 from memlab.eval.report import Report
 
-RESULTS = Path(__file__).parent.parent / "results"
+RESULTS = Path(__file__).parents[2] / "results"
 # The LongMemEval sample is all dev; results/fit-default.csv has its recall with the set left out of the fit.
 SPLITS = {"bundled": "test", "locomo": "test", "lifebench": "test", "longmemeval": "dev"}
 WITH_CHINESE = ("bundled", "lifebench")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.storage.formats.files import suffix
-from memlab.storage.formats.grids import Lines, csv_lines, frame_lines, workbook_lines
+from memlab.io.files import suffix
+from memlab.io.grids import Lines, csv_lines, frame_lines, workbook_lines
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memlab.errors import InputError
-from memlab.storage.formats.files import shaped_like
-from memlab.storage.formats.messages import HIDDEN, MESSAGE_COLUMNS, REASONING, TOOL_USE, written_time
-from memlab.storage.formats.tables import Columns, Row
+from memlab.io.files import shaped_like
+from memlab.io.messages import HIDDEN, MESSAGE_COLUMNS, REASONING, TOOL_USE, written_time
+from memlab.io.tables import Columns, Row
 
 _CHAT_COLUMNS = Columns(
     {

@@ -2,7 +2,7 @@
 # Everything in results/, from an idle machine. Needs the `test` and `peers` extras and the public data sets.
 # Finished work is cached, so an interrupted run picks up where it stopped.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 python eval/recall_table.py
 python eval/gate_and_updates.py

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.storage.formats.files import File, open_text, suffix
+from memlab.io.files import File, open_text, suffix
 
 _BLOCK = 1 << 18
 # A token this near the end of the buffer may only be cut short, not wrong.

@@ -11,7 +11,7 @@ from fit import open_memory, without_evidence
 from memlab import Config, load_dataset
 from memlab.eval.metrics import auroc
 
-RESULTS = Path(__file__).parent.parent / "results"
+RESULTS = Path(__file__).parents[2] / "results"
 PADDING_SESSIONS = 40
 
 

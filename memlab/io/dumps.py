@@ -9,8 +9,8 @@ from typing import Any
 
 from memlab.errors import InputError
 from memlab.paths import replacing
-from memlab.storage.formats.files import check_file, check_size, shaped_like, suffix
-from memlab.storage.formats.json_values import read_json
+from memlab.io.files import check_file, check_size, shaped_like, suffix
+from memlab.io.json_values import read_json
 
 Record = dict[str, Any]
 _ROWS_PER_GROUP = 10_000
