@@ -1,25 +1,53 @@
-"""The `memlab` command. Each module adds its subcommands, and imports what they need only to run them."""
+"""The `memlab` command. Each module here adds its subcommands with `register(commands)`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 import memlab
-from memlab.cli import check, compare, hardware, lab, memory, reproduce, transfer, tune
 from memlab.errors import MemlabError
+
+# The module that registers each command, in the order that `memlab --help` lists them.
+_MODULES = {
+    "import": "transfer",
+    "export": "transfer",
+    "search": "memory",
+    "chat": "memory",
+    "mcp": "memory",
+    "compare": "compare",
+    "report": "compare",
+    "tune": "tune",
+    "check": "check",
+    "reproduce": "reproduce",
+    "estimate": "hardware",
+    "plan": "hardware",
+    "calibrate": "hardware",
+    "lab": "lab",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="memlab", description=memlab.__doc__)
-    parser.add_argument("--version", action="version", version=memlab.__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (compare, tune, check, reproduce, hardware, transfer, memory, lab):
-        module.register(commands)
-    arguments = parser.parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console or pipe in a code page such as GBK cannot show every character that people write.
+        sys.stdout.reconfigure(errors="replace")
     try:
+        arguments = _parser(argv[0] if argv else "").parse_args(argv)
         return arguments.run(arguments) or 0
     except (MemlabError, OSError) as error:
         print(f"memlab: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _parser(command: str) -> argparse.ArgumentParser:
+    """A known command loads only its own module, so that it starts fast. Help needs them all."""
+    parser = argparse.ArgumentParser(prog="memlab", description=memlab.__doc__)
+    parser.add_argument("--version", action="version", version=memlab.__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
+        import_module(f"memlab.cli.{module}").register(commands)
+    return parser
