@@ -166,7 +166,7 @@ def test_only_texts_and_answers_are_required(native):
     [
         ('{"turns": [', "line 2 is not valid JSON"),
         ("7", "line 2 must be a JSON object"),
-        ({"turns": []}, 'line 2 needs a list of "questions"'),
+        ({"turns": []}, 'line 2 has no "questions"'),
         (conversation(turns=[{"id": "t2", "text": "Hi"}]), "line 2, question 1: evidence 't1'"),
         (conversation(turns=[{"id": "t1"}]), 'line 2, turn 1 has no "text"'),
         (conversation(turns=[{"id": "t1", "text": "a"}] * 2), "turn id 't1' is used more than once"),

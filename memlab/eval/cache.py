@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from memlab.config import Config
 from memlab.errors import ReaderError
+from memlab.models.embedders import Embedder, load_embedder
+from memlab.models.embedding_cache import CachedEmbedder
 from memlab.models.readers import Reader, Reply, Schema
 from memlab.paths import cache_dir, replacing
 from memlab.records import Message
@@ -68,3 +71,7 @@ def cached_reply(
         return dataclasses.asdict(reply)
 
     return Reply(**Cache("answers", cache).fetch(digest(reader.name, messages, max_tokens, schema), ask))
+
+
+def open_embedder(config: Config, cache: bool) -> Embedder:
+    return CachedEmbedder(load_embedder(config)) if cache else load_embedder(config)

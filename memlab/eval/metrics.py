@@ -8,9 +8,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from memlab.eval.datasets import Moment
+from memlab.language.passages import sentences
+
 CUTOFFS = (5, 10, 30)
 DEPTH = max(CUTOFFS)
 RANKING_METRICS = (*(f"{name}@{k}" for name in ("recall", "any", "all") for k in CUTOFFS), "mrr", "ndcg@10")
+BUDGETS = (250, 500, 1000, 2000, 4000)
+BUDGET_METRICS = tuple(f"evidence_recall@{budget}" for budget in BUDGETS)
+# So much of a long turn counts as the turn, because no budget has room for the whole of many.
+ENOUGH_CHARACTERS = 200
+
+
+def is_shown(turn: str, context: str) -> bool:
+    """Whether the context holds whole sentences that make up half of the turn, or 200 characters of it.
+
+    This one rule judges every system, by its text and never by the ids that it claims.
+    """
+    return _is_shown(turn, _evenly_spaced(context))
+
+
+def evidence_scores(context: str, moment: Moment) -> dict[str, float]:
+    """The share of the question's needs that the context meets, and whether it meets all of them."""
+    question = moment.question
+    if not question.answerable or not question.needs:
+        return {"evidence_recall": nan, "all_evidence": nan}
+    context = _evenly_spaced(context)
+    shown = {turn.id for turn in moment.evidence if _is_shown(turn.text, context)}
+    met = [not shown.isdisjoint(group) for group in question.needs]
+    return {"evidence_recall": sum(met) / len(met), "all_evidence": float(all(met))}
+
+
+def _is_shown(turn: str, spaced_context: str) -> bool:
+    parts = [_evenly_spaced(turn[start:end]) for start, end in sentences(turn)]
+    found = sum(len(part) for part in parts if part in spaced_context)
+    return found >= min(ENOUGH_CHARACTERS, sum(map(len, parts)) / 2)
+
+
+def _evenly_spaced(text: str) -> str:
+    return " ".join(text.split())
 
 
 def recall(found: Collection[str], evidence: Collection[str]) -> float:

@@ -90,7 +90,7 @@ def _labels(conversation: Conversation, question: Question) -> Row:
         "category": question.category,
         "answerable": question.answerable,
         "question": question.text,
-        "answers": list(question.answers),
+        "answers": list(question.answers or ()),
         "evidence": list(question.evidence),
         "status": "scored",
     }

@@ -23,7 +23,16 @@ def assemble(name: str, conversations: Iterable[Conversation], notes: Iterable[s
         raise InputError(f"{name} holds no questions")
     check_unique(name, "conversation", (conversation.id for conversation in timed))
     ready = tuple(_with_splits(_with_unique_question_ids(timed)))
-    return Dataset(name, checksum(ready), ready, notes=tuple(notes))
+    return Dataset(name, checksum(ready), ready, _drafting_credit(ready), tuple(notes))
+
+
+def _drafting_credit(conversations: Iterable[Conversation]) -> str:
+    authors = [question.drafted_by for conversation in conversations for question in conversation.questions]
+    if not (drafted := list(filter(None, authors))):
+        return ""
+    return (
+        f"{len(drafted)} of {len(authors)} questions are model-labelled, by {', '.join(sorted(set(drafted)))}"
+    )
 
 
 def check_unique(where: str, kind: str, ids: Iterable[str]) -> None:

@@ -3,15 +3,17 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memlab.errors import InputError
-from memlab.records import Turn
 from memlab.io.dumps import write_json_lines
+from memlab.language.secrets import PLACEHOLDER, mask_secrets
+from memlab.records import Turn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,18 +24,46 @@ EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Question:
+    """A question, or any next message. Empty `answers` make it unanswerable, and with None it is scored on
+    its evidence alone. It is asked in the place of the turn `before`, or else after the last turn."""
+
     id: str
     text: str
-    answers: tuple[str, ...] = ()
+    answers: tuple[str, ...] | None = ()
     evidence: tuple[str, ...] = ()
     category: str = "general"
     asked_at: datetime | None = None
     language: str = "en"
     split: str | None = None  # Set only where one conversation's questions are divided between splits.
+    before: str | None = None
+    session: str | None = None  # Its live session, if that is not the session of `before`.
+    needs_any_of: tuple[tuple[str, ...], ...] | None = None
+    drafted_by: str | None = None  # The reader that wrote the label, if a model did.
 
     @property
     def answerable(self) -> bool:
-        return bool(self.answers)
+        return self.answers != ()
+
+    @property
+    def needs(self) -> tuple[tuple[str, ...], ...]:
+        """Groups of turn ids. A context has all that it needs when it shows one turn of each group."""
+        return self.needs_any_of or tuple((id,) for id in self.evidence)
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A question in its place. It may see `turns`, and is asked at `now` in the live `session`, if any.
+
+    `new_turns` and `ended_sessions` are what has happened since the moment before it.
+    """
+
+    question: Question
+    now: datetime
+    session: str | None
+    turns: tuple[Turn, ...] = field(repr=False)
+    new_turns: tuple[Turn, ...] = field(repr=False)
+    ended_sessions: tuple[str, ...] = field(repr=False)
+    evidence: tuple[Turn, ...] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -45,8 +75,51 @@ class Conversation:
     language: str = "en"
 
     def now(self, question: Question) -> datetime:
-        """When the question is asked: its own time, else the last turn's."""
-        return question.asked_at or (self.turns[-1].at if self.turns else None) or EPOCH
+        """When the question is asked: its own time, else that of its `before`, else the last turn's."""
+        if question.asked_at or not self.turns:
+            return question.asked_at or EPOCH
+        return self.turns[self.places[question.before] if question.before else -1].at or EPOCH
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {turn.id: place for place, turn in enumerate(self.turns)}
+
+    def moments(self) -> Iterator[Moment]:
+        """The questions in the order of their places in the history."""
+
+        def place(question: Question) -> tuple[int, bool]:
+            # A session that has ended stays so, which is why questions within one come first.
+            return self.places[question.before] if question.before else len(self.turns), not question.session
+
+        seen: tuple[Turn, ...] = ()
+        open_sessions: list[str] = []
+        for question in sorted(self.questions, key=place):
+            end, _ = place(question)
+            live = question.session or (self.turns[end].session if question.before else None)
+            new = self.turns[len(seen) : end]
+            seen += new
+            sessions = dict.fromkeys([*open_sessions, *(turn.session for turn in new)])
+            ended = tuple(session for session in sessions if session != live)
+            open_sessions = [session for session in sessions if session == live]
+            evidence = tuple(self.turns[n] for n in sorted(self.places[id] for id in question.evidence))
+            yield Moment(question, self.now(question), live, seen, new, ended, evidence)
+
+    def masked(self) -> "Conversation":
+        """A copy without secrets. An answer that masking took out of its evidence is one too."""
+        turns = tuple(replace(turn, text=mask_secrets(turn.text)) for turn in self.turns)
+
+        def is_secret(answer: str, question: Question) -> bool:
+            places = [self.places[id] for id in question.evidence]
+            return any(answer in self.turns[n].text and answer not in turns[n].text for n in places)
+
+        def mask(question: Question) -> Question:
+            answers = question.answers and tuple(
+                PLACEHOLDER if is_secret(answer, question) else mask_secrets(answer)
+                for answer in question.answers
+            )
+            return replace(question, text=mask_secrets(question.text), answers=answers)
+
+        return replace(self, turns=turns, questions=tuple(map(mask, self.questions)))
 
     def split_of(self, question: Question) -> str | None:
         return question.split or self.split
@@ -111,7 +184,7 @@ class Dataset:
     def save(self, path: str | Path) -> Path:
         """Write the native format, gzipped if the name ends in .gz."""
         path = Path(path).expanduser()
-        write_json_lines(path, map(_plain, self.conversations))
+        write_json_lines(path, map(as_record, self.conversations))
         return path
 
     def where(self, wanted: Callable[[Conversation, Question], object]) -> "Dataset":
@@ -132,16 +205,18 @@ def checksum(conversations: Iterable[Conversation]) -> str:
     """A hash of the content alone: the same for any file name, compression or layout."""
     total = hashlib.sha256()
     for conversation in conversations:
-        total.update(json.dumps(_plain(conversation)).encode())
+        total.update(json.dumps(as_record(conversation)).encode())
     return total.hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def as_record(value: Any) -> Any:
     """The native format's JSON for a conversation or any part of one."""
     if isinstance(value, datetime):
         return value.isoformat()
     if isinstance(value, tuple):
-        return list(map(_plain, value))
+        return list(map(as_record, value))
     if isinstance(value, Conversation | Question | Turn):
-        return {f.name: _plain(item) for f in fields(value) if (item := getattr(value, f.name)) is not None}
+        return {
+            f.name: as_record(item) for f in fields(value) if (item := getattr(value, f.name)) is not None
+        }
     return value

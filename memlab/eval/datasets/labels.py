@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, cast
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
-from memlab.records import Turn
 from memlab.io.chats import Source, read_chats, resolve
 from memlab.io.messages import Findings, distinct_turns, fingerprint
 from memlab.io.tables import Columns, cell_text, keyword, read_table
 from memlab.io.times import TimeReader
+from memlab.records import Turn
 
 if TYPE_CHECKING:
     from memlab.memory import Memory

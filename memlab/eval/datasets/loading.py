@@ -1,6 +1,7 @@
 """From whatever names a data set to the data set."""
 
 import re
+import shlex
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,11 +13,11 @@ from memlab.eval.datasets.locomo import read_locomo
 from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
 from memlab.eval.datasets.public import PUBLIC_SETS, load_public
-from memlab.paths import shipped
-from memlab.io.files import suffix
+from memlab.io.files import check_file, suffix
 from memlab.io.json_values import read_json
-from memlab.io.tables import TABLE_SUFFIXES
+from memlab.io.tables import TABLE_SUFFIXES, keyword
 from memlab.io.times import TimeReader
+from memlab.paths import shipped
 
 NAMES = ("bundled", *PUBLIC_SETS)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -49,10 +50,13 @@ def _load(source: Any, times: TimeReader, encoding: str | None) -> Dataset:
         return load_public(source.lower()) if source.lower() in PUBLIC_SETS else _bundled()
     path = Path(source).expanduser()
     if path.is_dir():
-        raise InputError(f"{path} is a folder; name the data set's file")
+        raise InputError(
+            f"{path} is a folder; name the data set's file. If it holds chats, {_how_to_label(path)}"
+        )
     if suffix(path) in TABLE_SUFFIXES:
         raise InputError(
-            f"{path} is a table; join questions to their chats with memlab.label(chats, questions)"
+            f"{path} is a table, not a labelled set. If it holds chats, {_how_to_label(path)}. "
+            "If it holds questions, join them to their chats with memlab.label(chats, questions)"
         )
     if path.exists() or suffix(path) in _FILE_SUFFIXES:
         return _from_file(path, times, encoding)
@@ -68,12 +72,19 @@ def _bundled() -> Dataset:
 
 
 def _from_file(path: Path, times: TimeReader, encoding: str | None) -> Dataset:
-    _, first = next(read_json(path, encoding), ("", None))
+    check_file(path)
+    _, first = ("", {}) if suffix(path) == ".zip" else next(read_json(path, encoding), ("", None))
     if isinstance(first, dict) and "qa" in first:
         return read_locomo(path)
     if isinstance(first, dict) and "haystack_sessions" in first:
         return read_longmemeval(path)
+    if isinstance(first, dict) and "questions" not in map(keyword, first):
+        raise InputError(f"{path} has no labelled questions; {_how_to_label(path)}")
     return read_native(path.name, read_json(path, encoding), times)
+
+
+def _how_to_label(path: Path) -> str:
+    return f"draft some with `memlab label {shlex.quote(str(path))} --out labels.jsonl`, and use that file"
 
 
 def _from_hub(id: str) -> Any:

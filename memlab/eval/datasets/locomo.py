@@ -12,9 +12,9 @@ from dateutil.parser import parse
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
-from memlab.records import Turn
 from memlab.io.files import shaped_like
 from memlab.io.json_values import read_json
+from memlab.records import Turn
 
 _CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
 _DEV = {"conv-26", "conv-30", "conv-41", "conv-42", "conv-43"}

@@ -6,9 +6,9 @@ from typing import Any
 
 from memlab.eval.datasets.assembly import assemble
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question, text_hash
-from memlab.records import Turn
 from memlab.io.files import shaped_like
 from memlab.io.json_values import read_json
+from memlab.records import Turn
 
 
 def read_longmemeval(path: Path) -> Dataset:

@@ -1,113 +1,158 @@
 """memlab's own data set format: one conversation, with its turns and questions, per JSON line."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, check_unique, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
-from memlab.records import Turn
+from memlab.eval.validation import validated
 from memlab.io.messages import role_and_speaker
 from memlab.io.tables import cell_text, keyword
 from memlab.io.times import TimeReader
+from memlab.records import Turn
 
-Fields = dict[str, Any]
+
+def _as_text(value: Any) -> Any:
+    return value if isinstance(value, dict | list) else cell_text(value)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank")
+    return text
+
+
+# Spreadsheets and pandas turn ids and answers into numbers, and a list of one into its only value.
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Body = Annotated[str, AfterValidator(_not_blank)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, extra="allow")
+
+    id: Text = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, record: Any) -> Any:
+        """A null counts as a missing key, because tables give every row every column."""
+        if not isinstance(record, dict):
+            return record
+        return {key.strip().lower(): value for key, value in record.items() if value is not None}
+
+
+class _TurnRecord(_Record):
+    text: Body
+    role: Text = ""
+    speaker: Text = ""
+    session: Text = ""
+    at: Any = None
+
+
+class _QuestionRecord(_Record):
+    text: Body
+    answers: Texts | None = None
+    evidence: Texts = ()
+    needs_any_of: tuple[Texts, ...] = ()
+    before: Text = ""
+    session: Text = ""
+    category: Text = ""
+    asked_at: Any = None
+    language: Text = ""
+    split: Text = ""
+    drafted_by: Text = ""
+
+    @model_validator(mode="after")
+    def _labelled(self) -> Self:
+        if "answer" in self.model_fields_set and self.answers is None:
+            raise ValueError('has no "answers"; rename its "answer"')
+        if self.answers is None and not self.evidence and not self.needs_any_of:
+            raise ValueError('has no "answers" and no "evidence"; "answers": [] marks it as unanswerable')
+        if not all(self.needs_any_of):
+            raise ValueError('has an empty group in "needs_any_of"')
+        return self
+
+
+class _ConversationRecord(_Record):
+    turns: list[Any]
+    questions: list[Any]
+    language: Text = ""
+    split: Text = ""
 
 
 def read_native(name: str, records: Iterable[tuple[str, Any]], times: TimeReader) -> Dataset:
     """`records` pairs each conversation with words that say where it is."""
     checked = [
-        (where, _fields(where, item))
+        (where, validated(_ConversationRecord, item, where))
         for where, record in records
-        for item in (record if isinstance(record, list) else [record])
+        for item in _as_list(record)
     ]
     times = times.learn(
         item.get(key)
-        for where, fields in checked
-        for part, key in (("turns", "at"), ("questions", "asked_at"))
-        for item in _list(where, fields, part)
+        for _, record in checked
+        for items, key in ((record.turns, "at"), (record.questions, "asked_at"))
+        for item in items
         if isinstance(item, dict)
     )
     return assemble(name, (_conversation(f"c{n}", *record, times) for n, record in enumerate(checked, 1)))
 
 
-def _conversation(default_id: str, where: str, fields: Fields, times: TimeReader) -> Conversation:
-    id = _text(where, fields, "id") or default_id
-    turns = tuple(
-        _turn(f"t{n}", f"{where}, turn {n}", item, times)
-        for n, item in enumerate(_list(where, fields, "turns"), 1)
-    )
+def _conversation(
+    default_id: str, where: str, record: _ConversationRecord, times: TimeReader
+) -> Conversation:
+    id = record.id or default_id
+    turns = tuple(_turn(f"t{n}", f"{where}, turn {n}", item, times) for n, item in enumerate(record.turns, 1))
     check_unique(where, "turn", (turn.id for turn in turns))
-    known = {turn.id for turn in turns}
+    places = {turn.id: place for place, turn in enumerate(turns)}
     questions = tuple(
-        _question(f"{id}-q{n}", f"{where}, question {n}", item, known, times)
-        for n, item in enumerate(_list(where, fields, "questions"), 1)
+        _question(f"{id}-q{n}", f"{where}, question {n}", item, places, times)
+        for n, item in enumerate(record.questions, 1)
     )
     check_unique(where, "question", (question.id for question in questions))
-    language = _text(where, fields, "language") or language_of(*(turn.text for turn in turns))
-    return Conversation(id, keyword(_text(where, fields, "split")) or None, turns, questions, language)
+    language = record.language or language_of(*(turn.text for turn in turns))
+    return Conversation(id, keyword(record.split) or None, turns, questions, language)
 
 
-def _turn(default_id: str, where: str, record: Any, times: TimeReader) -> Turn:
-    fields = _fields(where, record)
-    role, speaker = role_and_speaker(_text(where, fields, "role"), _text(where, fields, "speaker"))
-    return Turn(
-        id=_text(where, fields, "id") or default_id,
-        text=_body(where, fields),
-        role=role,
-        speaker=speaker,
-        session=_text(where, fields, "session") or "default",
-        at=times.read(fields.get("at"), where),
-    )
+def _turn(default_id: str, where: str, item: Any, times: TimeReader) -> Turn:
+    record = validated(_TurnRecord, item, where)
+    role, speaker = role_and_speaker(record.role, record.speaker)
+    at = times.read(record.at, where)
+    return Turn(record.id or default_id, record.text, role, speaker, record.session or "default", at)
 
 
-def _question(default_id: str, where: str, record: Any, turn_ids: set[str], times: TimeReader) -> Question:
-    fields = _fields(where, record)
-    if "answers" not in fields:
-        raise InputError(f'{where} has no "answers"; an empty list marks an unanswerable question')
-    evidence = _texts(where, fields, "evidence")
-    if unknown := [id for id in evidence if id not in turn_ids]:
-        raise InputError(f"{where}: evidence {unknown[0]!r} is not the id of a turn in this conversation")
-    text = _body(where, fields)
+def _question(default_id: str, where: str, item: Any, places: dict[str, int], times: TimeReader) -> Question:
+    record = validated(_QuestionRecord, item, where)
+    evidence = _distinct(sum(record.needs_any_of, record.evidence))
+    if record.before and record.before not in places:
+        raise InputError(f"{where}: before {record.before!r} is not the id of a turn in this conversation")
+    for id in evidence:
+        if id not in places:
+            raise InputError(f"{where}: evidence {id!r} is not the id of a turn in this conversation")
+        if record.before and places[id] >= places[record.before]:
+            raise InputError(f"{where}: evidence {id!r} is not earlier than before {record.before!r}")
     return Question(
-        id=_text(where, fields, "id") or default_id,
-        text=text,
-        answers=_texts(where, fields, "answers"),
+        id=record.id or default_id,
+        text=record.text,
+        answers=record.answers,
         evidence=evidence,
-        category=_text(where, fields, "category") or "general",
-        asked_at=times.read(fields.get("asked_at"), where),
-        language=_text(where, fields, "language") or language_of(text),
-        split=keyword(_text(where, fields, "split")) or None,
+        category=record.category or "general",
+        asked_at=times.read(record.asked_at, where),
+        language=record.language or language_of(record.text),
+        split=keyword(record.split) or None,
+        before=record.before or None,
+        session=record.session or None,
+        needs_any_of=record.needs_any_of or None,
+        drafted_by=record.drafted_by or None,
     )
-
-
-def _fields(where: str, record: Any) -> Fields:
-    if not isinstance(record, dict):
-        raise InputError(f"{where} must be a JSON object")
-    return {key.strip().lower(): value for key, value in record.items() if value is not None}
-
-
-def _list(where: str, fields: Fields, key: str) -> list[Any]:
-    if not isinstance(fields.get(key), list):
-        raise InputError(f'{where} needs a list of "{key}"')
-    return fields[key]
-
-
-def _text(where: str, fields: Fields, key: str) -> str:
-    value = fields.get(key, "")
-    if isinstance(value, dict | list):
-        raise InputError(f'{where}: "{key}" must be text')
-    return cell_text(value)
-
-
-def _body(where: str, fields: Fields) -> str:
-    if not _text(where, fields, "text"):
-        raise InputError(f'{where} has no "text"')
-    return str(fields["text"])
-
-
-def _texts(where: str, fields: Fields, key: str) -> tuple[str, ...]:
-    """A single value counts as a list of one."""
-    values = fields[key] if isinstance(fields.get(key), list) else [fields.get(key)]
-    texts = (_text(where, {key: value}, key) for value in values if value is not None)
-    return tuple(dict.fromkeys(filter(None, texts)))

@@ -1,6 +1,7 @@
 """The public data sets that load by name: whose they are, and where their files come from."""
 
 import os
+import tarfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +11,11 @@ from memlab.eval.datasets.dataset import Dataset
 from memlab.eval.datasets.locomo import read_locomo
 from memlab.eval.datasets.longmemeval import read_longmemeval
 from memlab.eval.datasets.native import read_native
-from memlab.paths import cache_dir, replacing
+from memlab.eval.datasets.personas import read_memora, read_realmem
 from memlab.io.files import check_size
 from memlab.io.json_values import read_json
 from memlab.io.times import TimeReader
+from memlab.paths import cache_dir, replacing
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ _LONGMEMEVAL_ORACLE = Source(
     f"{_LONGMEMEVAL}/longmemeval_oracle.json",
 )
 _LIFEBENCH = Source("lifebench-zh", ("lifebench-zh.jsonl",), "https://github.com/1754955896/LifeBench", True)
+_MEMORA = Source(
+    "memora", ("memora.tar.gz", "official.tar.gz"), "https://github.com/geniesinc/Memora/archive/HEAD.tar.gz"
+)
+_REALMEM = Source(
+    "realmem",
+    ("realmem.tar.gz", "official.tar.gz"),
+    "https://github.com/AvatarMemory/RealMemBench/archive/HEAD.tar.gz",
+)
 _LOCOMO_CREDIT = "LoCoMo, Maharana et al., 2024 (CC BY-NC 4.0)"
 _LONGMEMEVAL_CREDIT = "LongMemEval, Wu et al., 2024 (MIT)"
 
@@ -65,6 +75,8 @@ PUBLIC_SETS = {
     ),
     "longmemeval": PublicSet(read_longmemeval, (_LONGMEMEVAL_S,), _LONGMEMEVAL_CREDIT),
     "longmemeval-oracle": PublicSet(read_longmemeval, (_LONGMEMEVAL_ORACLE,), _LONGMEMEVAL_CREDIT),
+    "memora": PublicSet(read_memora, (_MEMORA,), "Memora, Uddin et al., 2026 (Apache-2.0)"),
+    "realmem": PublicSet(read_realmem, (_REALMEM,), "RealMem, Bian et al., 2026 (Apache-2.0)"),
     "lifebench": PublicSet(
         lambda path: read_native(path.name, read_json(path), TimeReader()),
         (_LIFEBENCH,),
@@ -119,7 +131,8 @@ def _download(source: Source) -> Path:
                 for block in response.iter_bytes():
                     progress.update(file.write(block))
                     check_size(source.url, file.tell())
-            next(read_json(scratch), None)  # A proxy's sign-in page must not stay in the cache.
+            if not tarfile.is_tarfile(scratch):
+                next(read_json(scratch), None)  # A proxy's sign-in page must not stay in the cache.
     except (httpx.HTTPError, InputError) as error:
         reason = (
             "the reply was not the data" if isinstance(error, InputError) else str(error).split(" for url")[0]
