@@ -1,35 +1,48 @@
-"""A token count for when no tokenizer is at hand."""
+"""A token count for when no tokenizer is at hand.
 
-import re
-from functools import lru_cache
+Each UTF-8 byte and a few pairs of bytes have a cost, in hundredths of a token. The costs are a rounded least
+squares fit to the larger of Qwen2's and Llama 3's counts, on chats, code and prose in twenty languages.
+"""
 
-from memlab.language.terms import STOP_WORDS
+import math
+import string
 
-# A plain word, with the space before it, which tokenizers join to it.
-_WORD = re.compile(r"(?:^| )([A-Z]?[a-z]{1,12}+)(?![A-Za-z0-9])")
-_STOP_WORD_SHARE_OF_ENGLISH = 0.2
-_LONGEST_COMMON_WORD = 8
+_LOWER, _UPPER, _DIGITS = (
+    characters.encode() for characters in (string.ascii_lowercase, string.ascii_uppercase, string.digits)
+)
+# A later row overrides an earlier one. A character outside ASCII is charged at its first byte.
+_BYTE_COSTS = [
+    (range(0x80), 35),
+    (_LOWER, 5),
+    (b"aeiou", 20),
+    (b"jkqvxz", 135),  # They mark names and other languages, whose words are cut into more pieces.
+    (_UPPER, 42),
+    (_DIGITS, 115),
+    (b" \t", 49),
+    (b"\r\n", 150),
+    (range(0xC0, 0xD8), 97),  # Accented Latin, Greek, Hebrew
+    (range(0xD0, 0xD5), 33),  # Cyrillic
+    (range(0xD8, 0xE0), 36),  # Arabic
+    (b"\xe0\xe1", 115),  # The scripts of South and South-East Asia
+    (b"\xe2\xef", 70),  # Symbols and wide punctuation
+    (b"\xe3", 57),  # Kana
+    (range(0xE4, 0xEA), 85),  # Han
+    (range(0xEA, 0xEF), 68),  # Hangul
+    (range(0xF0, 0x100), 250),  # Emoji and rare Han
+]
+_COST_OF_BYTE = {byte: cost for members, cost in _BYTE_COSTS for byte in members}
+_COSTS = bytes(_COST_OF_BYTE.get(byte, 0) for byte in range(256))
+# Indentation, Thai and Vietnamese are cheaper than their bytes say.
+_DISCOUNTS = {b"  ": 87, b"\xe0\xb8": 74, b"\xe1\xba": 115, b"\xe1\xbb": 115}
+# In hashes and keys a new token starts wherever the kind of character changes.
+_KINDS = bytes.maketrans(_LOWER + _UPPER + _DIGITS, b"a" * 26 + b"A" * 26 + b"0" * 10)
 
 
 def estimate_tokens(text: str) -> int:
-    """An estimate that errs high for common chat tokenizers; docs/limits.md gives the rule."""
-    return text.count("\n") + sum(map(_line_tokens, text.split("\n")))
-
-
-def _line_tokens(line: str) -> int:
-    parts = _WORD.split(line)
-    words, rest = parts[1::2], "".join(parts[::2])
-    # A token for each byte is the worst case, which digits, hashes and Chinese come close to.
-    worst_case = len(rest.encode(errors="replace"))
-    stop_words = sum(map(STOP_WORDS.__contains__, map(str.lower, words)))
-    if stop_words >= _STOP_WORD_SHARE_OF_ENGLISH * len(words):
-        return worst_case + sum(map(_english_tokens, words))
-    return worst_case + sum((len(word) + 1) // 2 for word in words)
-
-
-@lru_cache(maxsize=65_536)
-def _english_tokens(word: str) -> int:
-    if word.lower() in STOP_WORDS:
-        return 1
-    is_common = word.islower() and len(word) <= _LONGEST_COMMON_WORD
-    return (len(word) + 3) // 4 if is_common else (len(word) + 2) // 3
+    """About as many tokens as Qwen2 or Llama 3 would count in `text`, erring a little high."""
+    encoded = text.encode(errors="replace")
+    kinds = encoded.translate(_KINDS)
+    cost = sum(encoded.translate(_COSTS)) + 100 * (kinds.count(b"0a") + kinds.count(b"aA"))
+    for pair, discount in _DISCOUNTS.items():
+        cost -= discount * encoded.count(pair)
+    return math.ceil(cost / 100)
