@@ -3,7 +3,10 @@
 import hashlib
 import sqlite3
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import cached_property
+
+import numpy as np
 
 from memlab.models.embedders import Embedder, Embedding
 from memlab.paths import cache_dir
@@ -22,27 +25,53 @@ class CachedEmbedder:
         return self._embedder.embed_query(text)
 
     def embed_passages(self, texts: Sequence[str]) -> list[Embedding]:
-        # A folder's name does not say which model is in it now, and a sample of its output does.
-        identity = self.name.encode() + self.embed_query("memlab").codes.tobytes()
-        path = cache_dir("embeddings") / f"{hashlib.sha256(identity).hexdigest()[:16]}.sqlite"
-        with closing(sqlite3.connect(path, timeout=600)) as cache:
-            cache.execute(
-                "CREATE TABLE IF NOT EXISTS passages (key BLOB PRIMARY KEY, vector BLOB, codes BLOB)"
-            )
-            batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
-            return [embedding for batch in batches for embedding in self._fetch(cache, batch)]
+        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        return [embedding for batch in batches for embedding in self._fetch(batch)]
 
-    def _fetch(self, cache: sqlite3.Connection, texts: Sequence[str]) -> list[Embedding]:
+    @cached_property
+    def _file_name(self) -> str:
+        # A folder's name does not say which model is in it now, and a sample of its output does.
+        identity = self.name.encode() + self._embedder.embed_passages(["memlab"])[0].codes.tobytes()
+        return f"passages-{hashlib.sha256(identity).hexdigest()[:16]}.sqlite"
+
+    def _fetch(self, texts: Sequence[str]) -> list[Embedding]:
         keys = [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
-        select = f"SELECT key, vector, codes FROM passages WHERE key IN ({','.join('?' * len(keys))})"
-        rows = {key: blobs for key, *blobs in cache.execute(select, keys)}
+        select = f"SELECT * FROM passages WHERE key IN ({','.join('?' * len(keys))})"
+        rows = {key: blobs for key, *blobs in self._run(select, [keys])}
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in rows}
-        for key, embedding in zip(
-            missing, self._embedder.embed_passages(list(missing.values())), strict=True
-        ):
-            rows[key] = [embedding.vector.tobytes(), embedding.codes.tobytes()]
-        with cache:
-            cache.executemany(
-                "INSERT OR IGNORE INTO passages VALUES (?, ?, ?)", [(k, *rows[k]) for k in missing]
-            )
-        return [Embedding.from_bytes(*rows[key]) for key in keys]
+        if missing:
+            made = self._embedder.embed_passages(list(missing.values()))
+            rows.update(zip(missing, map(_blobs, made), strict=True))
+            self._run("REPLACE INTO passages VALUES (?, ?, ?, ?)", [(key, *rows[key]) for key in missing])
+        return [_embedding(*rows[key]) for key in keys]
+
+    def _run(self, statement: str, parameters: Sequence[Sequence[bytes | None]]) -> list[tuple[bytes, ...]]:
+        """A cache that cannot be used only costs time: a damaged one starts anew, a read-only one stays."""
+        with suppress(OSError, sqlite3.OperationalError):
+            path = cache_dir("embeddings") / self._file_name
+            try:
+                with closing(sqlite3.connect(path, timeout=600)) as cache, cache:
+                    cache.execute(
+                        "CREATE TABLE IF NOT EXISTS passages (key PRIMARY KEY, vector, codes, sentences)"
+                    )
+                    return [row for values in parameters for row in cache.execute(statement, values)]
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    path.unlink()
+        return []
+
+
+def _blobs(embedding: Embedding) -> list[bytes | None]:
+    sentences = None if embedding.sentences is None else embedding.sentences.astype(np.float16).tobytes()
+    return [embedding.vector.astype(np.float32).tobytes(), embedding.codes.tobytes(), sentences]
+
+
+def _embedding(vector: bytes, codes: bytes, sentences: bytes | None) -> Embedding:
+    values = np.frombuffer(vector, np.float32)
+    return Embedding(
+        values,
+        np.frombuffer(codes, np.uint8).reshape(-1, (len(values) + 7) // 8),
+        sentences=None
+        if sentences is None
+        else np.frombuffer(sentences, np.float16).reshape(-1, len(values)),
+    )
