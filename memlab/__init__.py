@@ -17,6 +17,7 @@ _HOMES = {
     "ablate": "memlab.eval.ablation",
     "cache_signals": "memlab.eval.tuning",
     "compare": "memlab.eval.compare",
+    "draft_labels": "memlab.eval.drafting",
     "estimate": "memlab.hardware.estimate",
     "export": "memlab.transfer",
     "import_chats": "memlab.transfer",

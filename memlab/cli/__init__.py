@@ -16,6 +16,7 @@ _MODULES = {
     "search": "memory",
     "chat": "memory",
     "mcp": "memory",
+    "label": "label",
     "compare": "compare",
     "report": "compare",
     "tune": "tune",

@@ -3,23 +3,29 @@
 import ast
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
 
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.io.chats import Source, read_chats, resolve
+from memlab.io.dumps import is_dump, read_dump
 from memlab.io.messages import Findings, distinct_turns, fingerprint
 from memlab.io.tables import Columns, cell_text, keyword, read_table
 from memlab.io.times import TimeReader
+from memlab.memory import Memory
 from memlab.records import Turn
+from memlab.tiers.intake import clean_turns
 
-if TYPE_CHECKING:
-    from memlab.memory import Memory
+Chats: TypeAlias = "Memory | Source | Sequence[Memory | Source | Turn]"
 
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _COLUMNS = Columns(
     {
         "text": "question text query questiontext questions 问题",
@@ -41,7 +47,7 @@ _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
 def label(
-    chats: "Memory | Source",
+    chats: Chats,
     questions: Source,
     *,
     scope: str = "default",
@@ -56,12 +62,7 @@ def label(
     question and "|" separates acceptable ones. Evidence is turn ids, or "quoted phrases" from the turns.
     """
     times, findings = TimeReader.of(date_order, timezone), Findings()
-    if hasattr(type(chats), "recall"):
-        turns = _remembered(cast("Memory", chats), scope)
-    else:
-        turns = tuple(distinct_turns(read_chats(cast(Source, chats), findings, times, encoding)))
-    if not turns:
-        raise InputError("the chats hold no turns; for a Memory, check scope=")
+    turns = chat_turns(chats, scope, findings, times, encoding)
     table = read_table(resolve(questions), _COLUMNS, encoding)
     times = times.learn(row.get("asked_at") for _, row in table)
     evidence = _Evidence(turns)
@@ -79,9 +80,40 @@ def label(
     return assemble(name, [Conversation(name, None, turns, asked, language)], notes)
 
 
-def _remembered(memory: "Memory", scope: str) -> tuple[Turn, ...]:
-    # Not from the frame's own columns, whose times have lost their offsets.
-    return tuple(filter(None, (memory.turn(id, scope) for id in memory.frame("turns", scope)["id"])))
+def chat_turns(
+    chats: Chats, scope: str, findings: Findings, times: TimeReader, encoding: str | None = None
+) -> tuple[Turn, ...]:
+    """The turns of one source or of several, in time order and with the ids that an import gives them."""
+
+    def read(source: Any) -> Iterable[Turn]:
+        if isinstance(source, Turn):
+            return [source]
+        if isinstance(source, Memory):
+            return _dumped_turns(source.dump(), scope)
+        if isinstance(path := resolve(source), Path) and path.is_file():
+            if path.suffix.lower() in _DATABASE_SUFFIXES:
+                with Memory(path, config=None) as memory:
+                    return read(memory)
+            if is_dump(path, encoding):
+                return _dumped_turns(read_dump(path, encoding), scope)
+        return read_chats(source, findings, times, encoding)
+
+    sources = chats if isinstance(chats, list | tuple) else [chats]
+    turns = [turn for turn in distinct_turns(chain.from_iterable(map(read, sources))) if turn.text.strip()]
+    if not turns:
+        raise InputError("the chats hold no turns; for a memory, check scope= (--scope)")
+    # Exports often list the newest chat first, and a question is asked after the last turn.
+    return tuple(sorted(turns, key=lambda turn: turn.time) if all(turn.at for turn in turns) else turns)
+
+
+def _dumped_turns(records: Iterable[dict[str, Any]], scope: str) -> list[Turn]:
+    own = (record for record in records if (record["type"], record["scope"]) == ("turn", scope))
+    return clean_turns(({name: record.get(name) for name in Turn.__slots__} for record in own), mask=False)
+
+
+def question_id(text: str, asked_at: datetime | None = None) -> str:
+    """Named by content, so that questions can be added or sorted and runs still pair up."""
+    return f"q-{fingerprint(_fold(text), asked_at and asked_at.timestamp())[:8]}"
 
 
 def _question(where: str, row: dict[str, Any], evidence: "_Evidence", times: TimeReader) -> Question:
@@ -94,8 +126,7 @@ def _question(where: str, row: dict[str, Any], evidence: "_Evidence", times: Tim
         answers = cell_text(row.get("answers")).split("|")
     asked_at = times.read(row.get("asked_at"), where)
     return Question(
-        # Named by content, so that rows can be added or sorted and runs still pair up.
-        id=cell_text(row.get("id")) or f"q-{fingerprint(_fold(text), asked_at and asked_at.timestamp())[:8]}",
+        id=cell_text(row.get("id")) or question_id(text, asked_at),
         text=text,
         answers=_distinct(map(cell_text, answers)),
         evidence=evidence.ids(where, row.get("evidence")),
