@@ -4,6 +4,7 @@ It calls the C interface, because the `Llama` class loads weights just to count 
 silently and does not say how much of a prompt it reused.
 """
 
+import codecs
 import ctypes
 import json
 import os
@@ -15,11 +16,13 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
+import numpy as np
+
 from memlab.errors import InputError, ModelError, ReaderError, needs_extra
 from memlab.models.chat_template import ChatTemplate
-from memlab.models.cores import usable_cores
 from memlab.models.gguf_files import GgufFile
-from memlab.models.readers import Reply, Schema, check_room, window
+from memlab.models.reader_protocol import Reply, Schema, check_room, window
+from memlab.models.thinking import OPENING, Draft, Piece, ends_in, thinking_tokens
 from memlab.records import Message
 
 with needs_extra("llama"):
@@ -49,11 +52,11 @@ class LlamaReader:
 
     concurrency = 1
 
-    def __init__(self, file: GgufFile, n_ctx: int | None = None, flash_attn: bool = True) -> None:
+    def __init__(self, file: GgufFile, n_ctx: int | None, threads: int) -> None:
         self.name = file.name
         self.buffers: dict[tuple[str, str], float] = {}
         self._path = file.path
-        self._flash_attn = flash_attn
+        self._threads = threads
         self._lock = threading.Lock()
         self._context: Any = None
         self._free_weights: Callable[[], object] = lambda: None
@@ -62,10 +65,11 @@ class LlamaReader:
         header, _ = self._load_model(vocab_only=True)
         weakref.finalize(self, llama.llama_model_free, header)
         self._vocab: Any = llama.llama_model_get_vocab(header)
-        trained = _metadata(header, f"{_metadata(header, 'general.architecture')}.context_length")
-        self.n_ctx = window(n_ctx, int(trained) if trained else None, self.name)
+        architecture = _metadata(header, "general.architecture")
+        trained = int(_metadata(header, f"{architecture}.context_length") or 0)
+        self.n_ctx = window(n_ctx, trained, self.name)
         special = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
-        control = {
+        self._control = control = {
             token: llama.llama_vocab_get_text(self._vocab, token).decode()
             for token in range(llama.llama_vocab_n_tokens(self._vocab))
             if llama.llama_vocab_get_attr(self._vocab, token) & special
@@ -74,6 +78,8 @@ class LlamaReader:
         self._opening = [bos] if llama.llama_vocab_get_add_bos(self._vocab) else []
         source = _metadata(header, "tokenizer.chat_template")
         self._template = ChatTemplate(source, control.get(bos, ""), control.get(eos, ""), control.values())
+        wanted = self.n_ctx + self._template.room_to_think()
+        self._capacity = min(wanted, trained or wanted)
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenize(self._template.as_text(text)))
@@ -90,23 +96,30 @@ class LlamaReader:
     ) -> Reply:
         prompt = self.prompt_ids(messages)
         check_room(self, len(prompt), max_tokens)
+        most_tokens = min(max_tokens + thinking_tokens(), self._capacity - len(prompt))
+        # A schema's grammar holds from the first token, so nothing is thought.
+        draft = Draft(opened=schema is None and ends_in(OPENING, self._template.render(messages)))
+        # A character may be spread over several tokens.
+        decode = codecs.getincrementaldecoder("utf-8")(errors="replace").decode
         with self._lock, self._sampler(schema) as sampler:
             if self._context is None:
                 self._load_weights()
             started = perf_counter()
             # The last token is always evaluated again, for its logits.
             cached = self._keep_prefix([] if cold else prompt[:-1])
-            self._evaluate(prompt[cached:])
-            tokens = [llama.llama_sampler_sample(sampler, self._context, -1)]
+            token = self._next_token(prompt[cached:], sampler)
             first_token_s = perf_counter() - started
-            while (
-                not (ended := llama.llama_vocab_is_eog(self._vocab, tokens[-1])) and len(tokens) < max_tokens
-            ):
-                self._evaluate(tokens[-1:])
-                tokens.append(llama.llama_sampler_sample(sampler, self._context, -1))
+            while not (ended := llama.llama_vocab_is_eog(self._vocab, token)):
+                piece = Piece(decode(self._piece(token)), [self._logprob(token)], token in self._control)
+                draft.pieces.append(piece)
+                if draft.is_full(max_tokens, most_tokens):
+                    break
+                token = self._next_token([token], sampler)
             total_s = perf_counter() - started
-        text = b"".join(map(self._piece, tokens[:-1] if ended else tokens)).decode(errors="replace").strip()
-        return Reply(text, len(prompt), cached, len(tokens), first_token_s, total_s, truncated=not ended)
+        text, logprobs = draft.answer()
+        truncated = not ended or (draft.has_thinking and not text)
+        generated = len(draft.pieces) + ended
+        return Reply(text, len(prompt), cached, generated, first_token_s, total_s, truncated, logprobs)
 
     def close(self) -> None:
         """Free the weights. Counting still works, and another `complete` loads them again."""
@@ -122,12 +135,10 @@ class LlamaReader:
 
     def _load_weights(self) -> None:
         options = llama.llama_context_default_params()
-        options.n_ctx = self.n_ctx
+        options.n_ctx = self._capacity
         options.n_batch = options.n_ubatch = _BATCH
-        options.n_threads = options.n_threads_batch = usable_cores()
-        options.flash_attn_type = (
-            llama.LLAMA_FLASH_ATTN_TYPE_AUTO if self._flash_attn else llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        )
+        options.n_threads = options.n_threads_batch = self._threads
+        options.swa_full = False  # Sliding-window layers keep only their window, as in llama.cpp's server.
         model, model_log = self._load_model(vocab_only=False)
         try:
             self._context, context_log = self._logged(lambda: llama.llama_init_from_model(model, options))
@@ -172,18 +183,29 @@ class LlamaReader:
         shared = next((i for i, (new, old) in enumerate(pairs) if new != old), len(pairs))
         del self._evaluated[shared:]
         cache: Any = llama.llama_get_memory(self._context)
-        if not llama.llama_memory_seq_rm(cache, 0, shared, -1):  # Recurrent models cannot step back.
+        # A sliding window may have moved past the prefix, and recurrent models cannot step back at all.
+        needed_from = max(0, shared - llama.llama_model_n_swa(llama.llama_get_model(self._context)))
+        slid_past = llama.llama_memory_seq_pos_min(cache, 0) > needed_from
+        if slid_past or not llama.llama_memory_seq_rm(cache, 0, shared, -1):
             self._evaluated.clear()
             llama.llama_memory_clear(cache, True)
         return len(self._evaluated)
 
-    def _evaluate(self, tokens: list[int]) -> None:
+    def _next_token(self, tokens: list[int], sampler: Any) -> int:
         for start in range(0, len(tokens), _BATCH):
             batch = tokens[start : start + _BATCH]
             array = (llama.llama_token * len(batch))(*batch)
             if status := llama.llama_decode(self._context, llama.llama_batch_get_one(array, len(batch))):
                 raise ReaderError(f"llama.cpp failed with status {status} while running {self.name}")
             self._evaluated += batch
+        return llama.llama_sampler_sample(sampler, self._context, -1)
+
+    def _logprob(self, token: int) -> float:
+        """From the last token's logits, which are the only ones that llama.cpp computes."""
+        pointer = llama.llama_get_logits_ith(self._context, -1)
+        logits = np.ctypeslib.as_array(pointer, (llama.llama_vocab_n_tokens(self._vocab),))
+        below_best = logits - logits.max()
+        return float(below_best[token] - np.log(np.exp(below_best).sum()))
 
     def _tokenize(self, text: str) -> list[int]:
         data = text.encode()
@@ -193,7 +215,7 @@ class LlamaReader:
 
     def _piece(self, token: int) -> bytes:
         piece = ctypes.create_string_buffer(len(llama.llama_vocab_get_text(self._vocab, token)))
-        length = llama.llama_token_to_piece(self._vocab, token, piece, len(piece), 0, False)
+        length = llama.llama_token_to_piece(self._vocab, token, piece, len(piece), 0, True)
         return piece.raw[:length]
 
 

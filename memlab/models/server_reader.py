@@ -16,7 +16,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from memlab.errors import InputError, ModelError, ReaderError
 from memlab.language.tokens import estimate_tokens
 from memlab.models.chat_template import as_text
-from memlab.models.readers import Reply, Schema, check_room, window
+from memlab.models.reader_protocol import Reply, Schema, check_room, window
 from memlab.records import Message
 
 ATTEMPTS = 4

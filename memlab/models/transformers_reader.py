@@ -6,24 +6,27 @@ from time import perf_counter
 from typing import Any
 
 from tokenizers import Tokenizer
+from tokenizers.decoders import DecodeStream
 
 from memlab.errors import ModelError, ReaderError, needs_extra
 from memlab.models.chat_template import ChatTemplate
 from memlab.models.model_files import find_checkpoint
-from memlab.models.readers import Reply, Schema, check_room, window
+from memlab.models.reader_protocol import Reply, Schema, check_room, window
+from memlab.models.thinking import OPENING, Draft, Piece, ends_in, thinking_tokens
 from memlab.records import Message
 
 
 class TransformersReader:
     concurrency = 1
 
-    def __init__(self, model: str, n_ctx: int | None = None) -> None:
+    def __init__(self, model: str, n_ctx: int | None, threads: int) -> None:
         self._checkpoint = checkpoint = find_checkpoint(model)
         self.name = f"transformers:{checkpoint.name}"
         config = checkpoint.settings("config.json")
-        self.n_ctx = window(
-            n_ctx, config.get("max_position_embeddings") or config.get("n_positions"), self.name
-        )
+        trained = config.get("max_position_embeddings") or config.get("n_positions")
+        self.n_ctx = window(n_ctx, trained, self.name)
+        self._capacity = trained or self.n_ctx + thinking_tokens()
+        self._threads = threads
         self._seq2seq = config.get("is_encoder_decoder", False)
         try:
             self._tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
@@ -33,13 +36,10 @@ class TransformersReader:
         self._tokenizer.no_padding()
         source = checkpoint.chat_template()
         self._has_template = bool(source)
-        added = self._tokenizer.get_added_tokens_decoder().values()
-        self._template = ChatTemplate(
-            source,
-            checkpoint.special_token("bos"),
-            checkpoint.special_token("eos"),
-            (token.content for token in added if token.special),
-        )
+        added = self._tokenizer.get_added_tokens_decoder()
+        self._control = {token: entry.content for token, entry in added.items() if entry.special}
+        bos, eos = checkpoint.special_token("bos"), checkpoint.special_token("eos")
+        self._template = ChatTemplate(source, bos, eos, self._control.values())
         self._lock = threading.Lock()
         self._model: Any = None
 
@@ -63,32 +63,39 @@ class TransformersReader:
         check_room(self, len(prompt), max_tokens)
         with needs_extra("torch"):
             import torch
+        most_tokens = min(max_tokens + thinking_tokens(), self._capacity - len(prompt))
+        draft = Draft(opened=ends_in(OPENING, self._template.render(messages)))
+        decoder = DecodeStream(skip_special_tokens=False)
         times: list[float] = []
 
-        def note_time(_: Any, scores: Any) -> Any:
-            scores.max().item()  # Waits for a GPU to finish.
+        def note_token(_: Any, scores: Any) -> Any:
+            logprob, token = (best.item() for best in scores[0].log_softmax(-1).max(-1))
             times.append(perf_counter())
+            if token not in ends:
+                text = decoder.step(self._tokenizer, token) or ""
+                draft.pieces.append(Piece(text, [logprob], token in self._control))
             return scores
 
         with self._lock:
             model = self._model = self._load() if self._model is None else self._model
+            eos = model.generation_config.eos_token_id
+            ends = eos if isinstance(eos, list) else [eos]
             started = perf_counter()
             ids = torch.tensor([prompt], device=model.device)
             try:
-                output = model.generate(
+                model.generate(
                     ids,
                     attention_mask=torch.ones_like(ids),
-                    max_new_tokens=max_tokens,
-                    logits_processor=[note_time],
+                    max_new_tokens=most_tokens,
+                    logits_processor=[note_token],
+                    stopping_criteria=[lambda *_: draft.is_full(max_tokens, most_tokens)],
                 )
             except RuntimeError as error:
                 raise ReaderError(f"{self.name} failed: {error}") from error
             total_s = perf_counter() - started
-        tokens = output[0, 1 if self._seq2seq else len(prompt) :].tolist()
-        ends = model.generation_config.eos_token_id
-        ended = tokens[-1] in (ends if isinstance(ends, list) else [ends])
-        text = self._tokenizer.decode(tokens).strip()
-        return Reply(text, len(prompt), 0, len(tokens), times[0] - started, total_s, truncated=not ended)
+        text, logprobs = draft.answer()
+        truncated = len(draft.pieces) == len(times) or (draft.has_thinking and not text)
+        return Reply(text, len(prompt), 0, len(times), times[0] - started, total_s, truncated, logprobs)
 
     def close(self) -> None:
         with self._lock:
@@ -99,6 +106,7 @@ class TransformersReader:
             import torch
             import transformers
         self._checkpoint.weights()
+        torch.set_num_threads(self._threads)
         transformers.logging.disable_progress_bar()
         kind = transformers.AutoModelForSeq2SeqLM if self._seq2seq else transformers.AutoModelForCausalLM
         try:
