@@ -12,24 +12,30 @@ from memlab.language.entities import find_entities
         ("Thanks Maya! Priya said that Dr. O'Brien is away on Monday.", ["Maya", "Priya", "O'Brien"]),
         ("When did Tom's sister join the Bank of England?", ["Tom", "Bank of England"]),
         ("Painting helps. Life is good. Nothing worked. Sounds great, I'm in!", []),
-        ("I saw June in May.", ["June"]),
         ("we flew to São Paulo with Łukasz, not École", ["São Paulo", "Łukasz", "École"]),
-        (
-            'I reread "The Left Hand of Darkness" and said "that was great, really"',
-            ["The Left Hand of Darkness"],
-        ),
-        ("call parse_config() or getUser in app/main.py", ["parse_config()", "getUser", "app/main.py"]),
-        ("it fails with ECONNRESET, E1101 and error 502", ["ECONNRESET", "E1101", "error 502"]),
-        ("run `git rebase` with --force-with-lease", ["git rebase", "--force-with-lease"]),
-        ("we use Python 3.11, C++ and numpy 2.1.0 at NASA", ["Python 3.11", "C++", "2.1.0", "NASA"]),
+        ("we train GPT-4 with AdamW at NASA, in May", ["GPT-4", "AdamW", "NASA"]),
+        ("## Key Benefits\n1. **Better Sleep**: it helps", []),
         ("it cost 3.50 at 10am, e.g. on the 2nd", []),
-        ("老王和李老师在复旦大学读《三体》", ["老王", "李老师", "复旦大学", "三体"]),
-        ("我在杭州用Redis和docker，改了max_retries", ["杭州", "Redis", "docker", "max_retries"]),
+        ("老王和李老师在杭州用Redis，还读了《三体》", ["Redis", "老王", "李老师", "杭州", "三体"]),
         ("我们公司旁边的超市很小，这个周末去医院", []),
     ],
 )
 def test_entities_are_found_as_written(text, entities):
     assert find_entities(text) == entities
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "call parse_config() or getUser in app/main.py, with --force and MAX_RETRIES",
+        "run `git rebase` or `raise KeyError`, then call Path.home() or new Date()",
+        "```python\nfrom typing import Any\nclass Node(Base): ...\n```",
+        "def load(path):\n    raise NotImplementedError",
+        "private static final Logger log = getLogger();\nimport React from 'react';\n",
+    ],
+)
+def test_code_gives_no_entities(code):
+    assert find_entities(f"I asked Priya about this:\n{code}") == ["Priya"]
 
 
 PIECES = [

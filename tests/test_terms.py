@@ -23,10 +23,28 @@ texts = st.text(st.sampled_from("ab Z9.!?\n。猫咪_-'\"\0🎉é") | st.charact
         ("猫", "邻居的猫跑了"),
         ("花生", "我对花生过敏"),
         ("🎉", "done🎉"),
+        ("Lodz", "The parcel went to Łódź."),
+        ("tromso", "a week in TROMSØ"),
+        ("Diyarbakir istanbul", "İstanbul'dan Diyarbakır'a"),
+        ("Da Nang", "bay đến Đà Nẵng"),
+        ("strasse", "Lange Straße"),
+        ("किताब", "मैंने नई किताब खरीदी।"),
+        ("كتاب", "هَذَا كِتَابٌ"),
+        ("שלום", "שָׁלוֹם לך"),
+        ("กาแฟ", "ฉันชอบดื่มกาแฟตอนเช้า"),
+        ("น้ำ", "ขอน้ำเปล่า"),
+        ("iphone", "ซื้อiPhoneใหม่"),
+        ("ກາເຟ", "ຂ້ອຍມັກກາເຟຫຼາຍ"),
+        ("កាហ្វេ", "ខ្ញុំចូលចិត្តកាហ្វេ។"),
     ],
 )
 def test_a_word_matches_its_other_forms(asked, said):
     assert set() < set(terms(asked)) <= set(terms(said))
+
+
+@pytest.mark.parametrize("text", ["मैंने नई किताब खरीदी", "நான் புத்தகம் வாங்கினேன்", "আমি বই কিনেছি"])
+def test_vowel_signs_do_not_split_a_word(text):
+    assert terms(text) == text.split()
 
 
 def test_an_identifier_is_also_a_term_of_its_own():

@@ -10,12 +10,13 @@ class Lazy:
     ASCII mode makes `\\b` fall between a Latin letter and a Chinese character, which are often unspaced.
     """
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, flags: int = re.ASCII) -> None:
         self.source = source
+        self.flags = flags
 
     @cached_property
     def re(self) -> re.Pattern[str]:
-        return re.compile(self.source, re.ASCII)
+        return re.compile(self.source, self.flags)
 
 
 def fold(text: str) -> str:

@@ -1,21 +1,36 @@
-"""Search terms: stemmed words for spaced scripts; characters and character pairs for Chinese."""
+"""Search terms: stemmed words for scripts with spaces, and pairs of characters for those without."""
 
 import re
 import string
 import unicodedata
 from functools import lru_cache
+from itertools import filterfalse
+from operator import add
 
 import Stemmer
 
+from memlab.language.patterns import Lazy
+
 HAN = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_HAN = re.compile(f"[{HAN}]")
-_LETTERS = f"[^\\W_{HAN}]"
-_PIECE = re.compile(
-    f"([{HAN}]+)|({_LETTERS}+(?:[-_./:@'’]{_LETTERS}+)*)|([\u2600-\u27bf\U0001f300-\U0001faff])"
+_THAI_LAO_BURMESE_KHMER = "\u0e00-\u0eff\u1000-\u1049\u1050-\u109f\u1780-\u17d3"
+# Vowel signs and points are part of a word, though `\w` leaves them out.
+_MARKS = "".join(mark for mark in map(chr, range(0x300, 0x1000)) if unicodedata.category(mark)[0] == "M")
+_LETTER = f"[^\\W_{HAN}{_THAI_LAO_BURMESE_KHMER}]"
+_LETTERS = f"(?:{_LETTER}++[{_MARKS}]*+)++"
+_PIECE = Lazy(
+    f"([{HAN}]+)|([{_THAI_LAO_BURMESE_KHMER}]+)|({_LETTERS}(?:[-_./:@'’]{_LETTERS})*)"
+    "|([\u2600-\u27bf\U0001f300-\U0001faff])",
+    re.UNICODE,
 )
+_HAN_RUN = Lazy(f"[{HAN}]+")
 _JOINER = re.compile("[-_./:@'’]")
 _CAMEL_HUMP = re.compile("(?<=[a-z]{2})(?=[A-Z][a-z])")
-_ACCENT = re.compile("[\u0300-\u036f]")
+# Writers often leave these out: accents, and the vowel points of Hebrew and Arabic.
+_OPTIONAL_MARK = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]")
+# Unicode does not decompose these letters into a plain one and an accent.
+_PLAIN_LETTERS = str.maketrans(
+    {"ł": "l", "ø": "o", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "þ": "th", "æ": "ae", "œ": "oe"}
+)
 _WORD_CHARACTERS = frozenset(string.ascii_letters + string.digits)
 _LONGEST_WORD = 30
 
@@ -45,26 +60,44 @@ _BASE_FORMS = dict(
 def terms(text: str) -> list[str]:
     """The terms of `text` in order. An identifier such as `max_retries` gives itself and its parts."""
     found: list[str] = []
-    for run, word, emoji in _PIECE.findall(unicodedata.normalize("NFKC", text)):
+    for chunk in text.split():
+        may_recur = chunk.isascii() and len(chunk) <= _LONGEST_WORD
+        found += _remembered_terms(chunk) if may_recur else _chunk_terms(chunk)
+    return found
+
+
+def _chunk_terms(chunk: str) -> list[str]:
+    found: list[str] = []
+    for han, unspaced, word, emoji in _PIECE.re.findall(unicodedata.normalize("NFKC", chunk)):
         if word:
             found += _word_terms(word)
-        elif run:
-            found += [character for character in run if character not in STOP_CHARACTERS]
-            found += [run[i : i + 2] for i in range(len(run) - 1)]
+        elif han:
+            found += filterfalse(STOP_CHARACTERS.__contains__, han)
+            found += map(add, han, han[1:])
+        elif unspaced:
+            found += map(add, unspaced, unspaced[1:])
         else:
             found.append(emoji)
     return found
 
 
+# Most of what stands between two spaces has been seen before, and then needs no pattern at all.
+_remembered_terms = lru_cache(maxsize=65_536)(_chunk_terms)
+
+
 @lru_cache(maxsize=65_536)
 def _word_terms(word: str) -> tuple[str, ...]:
-    word = _ACCENT.sub("", unicodedata.normalize("NFD", word))
-    parts = _JOINER.split(_CAMEL_HUMP.sub("_", word).casefold())
+    word = _OPTIONAL_MARK.sub("", unicodedata.normalize("NFD", word))
+    parts = _JOINER.split(_folded(_CAMEL_HUMP.sub("_", word)))
     # A stemmer holds state, so threads cannot share one; the cache makes a new one rare.
     stemmer = Stemmer.Stemmer("english", 0)
     stems = stemmer.stemWords([_BASE_FORMS.get(part, part) for part in parts if part not in STOP_WORDS])
     is_identifier = len(parts) > 1 and "'" not in word and "’" not in word
-    return (*stems, word.casefold()) if is_identifier else tuple(stems)
+    return (*stems, _folded(word)) if is_identifier else tuple(stems)
+
+
+def _folded(word: str) -> str:
+    return word.lower() if word.isascii() else word.casefold().translate(_PLAIN_LETTERS)
 
 
 def is_word(term: str) -> bool:
@@ -83,7 +116,7 @@ def whole_word(text: str, start: int, stop: int) -> str:
 
 
 def count_chinese(text: str) -> int:
-    return 0 if text.isascii() else len(_HAN.findall(text))
+    return 0 if text.isascii() else sum(map(len, _HAN_RUN.re.findall(text)))
 
 
 def is_chinese(text: str) -> bool:

@@ -32,6 +32,7 @@ _BYTE_COSTS = [
 ]
 _COST_OF_BYTE = {byte: cost for members, cost in _BYTE_COSTS for byte in members}
 _COSTS = bytes(_COST_OF_BYTE.get(byte, 0) for byte in range(256))
+_LATER_BYTES = bytes(range(0x80, 0xC0))
 # Indentation, Thai and Vietnamese are cheaper than their bytes say.
 _DISCOUNTS = {b"  ": 87, b"\xe0\xb8": 74, b"\xe1\xba": 115, b"\xe1\xbb": 115}
 # In hashes and keys a new token starts wherever the kind of character changes.
@@ -41,8 +42,9 @@ _KINDS = bytes.maketrans(_LOWER + _UPPER + _DIGITS, b"a" * 26 + b"A" * 26 + b"0"
 def estimate_tokens(text: str) -> int:
     """About as many tokens as Qwen2 or Llama 3 would count in `text`, erring a little high."""
     encoded = text.encode(errors="replace")
-    kinds = encoded.translate(_KINDS)
-    cost = sum(encoded.translate(_COSTS)) + 100 * (kinds.count(b"0a") + kinds.count(b"aA"))
+    first_bytes = encoded if text.isascii() else encoded.translate(None, _LATER_BYTES)
+    kinds = first_bytes.translate(_KINDS)
+    cost = sum(first_bytes.translate(_COSTS)) + 100 * (kinds.count(b"0a") + kinds.count(b"aA"))
     for pair, discount in _DISCOUNTS.items():
         cost -= discount * encoded.count(pair)
     return math.ceil(cost / 100)
