@@ -1,6 +1,7 @@
 """A small labelled set and a stand-in reader for the tests of the harness."""
 
 from datetime import UTC, datetime, timedelta
+from math import log
 
 from memlab.errors import ReaderError
 from memlab.eval.datasets import Conversation, Dataset, Question
@@ -61,7 +62,9 @@ class WordReader:
         if self.fails_on and self.fails_on in prompt:
             raise ReaderError("the server is busy")
         known = (answer for _, question, answer in FACTS if question in prompt and answer in prompt)
-        return Reply(next(known, "Zanzibar"), self.count_prompt(messages), 0, 1, 0.1, 0.25, False)
+        answer = next(known, None)
+        logprobs = (log(0.9), log(0.4)) if answer else (log(0.1),)
+        return Reply(answer or "Zanzibar", self.count_prompt(messages), 0, 1, 0.1, 0.25, False, logprobs)
 
     def close(self):
         pass

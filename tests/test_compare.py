@@ -1,4 +1,7 @@
+import gzip
 import json
+import lzma
+import shutil
 import subprocess
 import sys
 import threading
@@ -13,12 +16,15 @@ import memlab
 from memlab.cli import main
 from memlab.errors import InputError
 from memlab.eval.experiment import load_experiment
-from memlab.eval.lineup import resolve_systems
-from memlab.eval.systems import BUILT_INS
-from memlab.models.readers import Reply
+from memlab.eval.lineup import BUILT_INS, resolve_systems
+from memlab.eval.metrics import is_shown
+from memlab.eval.provenance import source_hash
+from memlab.eval.report import Report
+from memlab.models.readers import PromptTooLong, Reply
 from memlab.paths import shipped
 
-UNGUARDED = {"gate": False, "answer_check": False}
+PEERS = ("chroma", "mem0", "langgraph")
+SEARCHES = ("bm25", "vector", "hybrid-search", "tiered")
 
 
 @pytest.fixture(autouse=True)
@@ -35,9 +41,9 @@ def by_system(report):
 
 
 def test_every_built_in_is_scored_by_the_definitions():
-    config = memlab.Config().replace(UNGUARDED)
-    summary = by_system(memlab.compare(dataset(), list(BUILT_INS), WordReader(), config=config))
-    for system in ("full-context", "buffer-budget", "vector", "tiered", "oracle"):
+    systems = [name for name in BUILT_INS if name not in PEERS]
+    summary = by_system(memlab.compare(dataset(), systems, WordReader()))
+    for system in ("full-context", "buffer-budget", *SEARCHES, "oracle"):
         scores = summary.loc[system, ["n", "accuracy", "hallucination_rate", "evidence_recall"]]
         assert scores.tolist() == [8, 6 / 6, 2 / 8, 1]
     for system in ("none", "buffer", "summary"):
@@ -47,7 +53,7 @@ def test_every_built_in_is_scored_by_the_definitions():
             0,
         ]
     assert summary.loc["summary", "cited_recall"] == 1
-    assert summary["recall@10"].dropna().to_dict() == {"vector": 1, "tiered": 1}
+    assert summary["recall@10"].dropna().to_dict() == dict.fromkeys(SEARCHES, 1)
     assert (summary["answer_p50_ms"] == 250).all()
 
 
@@ -84,12 +90,12 @@ def test_full_context_keeps_the_newest_that_fit_as_one_prefix():
     assert row["fitted_share"] == pytest.approx(row["context_tokens"] / row["history_tokens"])
 
 
-def test_budgets_hold_in_the_readers_tokens():
-    config = memlab.Config().replace(UNGUARDED, budget=40)
-    rows = memlab.compare(
-        dataset(), ["buffer-budget", "vector", "tiered"], WordReader(), config=config
-    ).questions
-    assert rows["context_tokens"].between(10, 40).all()
+def test_a_knob_applies_to_every_system_and_budgets_hold_in_the_readers_tokens(tmp_path):
+    (tmp_path / "mine.toml").write_text("budget = 900")
+    systems = ["buffer-budget", *SEARCHES, "default", tmp_path / "mine.toml"]
+    report = memlab.compare(dataset(), systems, WordReader(), knobs={"budget": 40})
+    assert report.questions["context_tokens"].between(1, 40).all()
+    assert {system["knobs"]["budget"] for system in report.manifest["systems"].values()} == {40}
 
 
 def test_a_session_longer_than_the_window_is_summarised_in_steps():
@@ -101,11 +107,135 @@ def test_a_session_longer_than_the_window_is_summarised_in_steps():
     assert len(updates) > 2 and "Biscuit" in updates[0] and "Zanzibar" in updates[-1] and "79" in updates[-1]
 
 
-def test_the_reader_is_not_asked_what_the_gate_withholds():
+def test_prompts_differ_in_their_context_alone_and_no_system_skips_the_reader():
+    systems = {
+        "shut": {"gate": True, "gate_threshold": 1.0},
+        "bm25": "bm25",
+        "typed": "typed",
+        "none": "none",
+    }
     reader = WordReader()
-    report = memlab.compare(dataset(), {"shut": {"gate_threshold": 1.0}}, reader)
-    assert reader.prompts == []
-    assert report.summary[["abstention_rate", "accuracy", "gated_answerable"]].iloc[0].tolist() == [1, 0, 1]
+    rows = memlab.compare(dataset(conversation("a")), systems, reader).questions
+    assert rows["reply"].notna().all() and not rows["rejected"].any()
+    assert rows["gated"].groupby(rows["system"]).all().to_dict()["shut"]
+    bare = {prompt for prompt in reader.prompts if len(prompt.splitlines()) == 4}
+    assert len(bare) == 4 and all("Today is 1 May 2024." in prompt for prompt in bare)
+    for row in rows[rows["context"] != ""].itertuples():
+        ((role, request),) = (prompt.split("\n", 1) for prompt in bare if row.question in prompt)
+        assert f"{role}\n{row.context}\n\n{request}" in reader.prompts
+
+
+def test_an_answer_check_is_for_every_system_or_none():
+    rows = memlab.compare(
+        dataset(), ["buffer", "tiered"], WordReader(), knobs={"answer_check": True}
+    ).questions
+    assert rows["rejected"].tolist() == (rows["reply"] == "Zanzibar").tolist()
+    with pytest.warns(UserWarning, match="all systems or none"):
+        rows = memlab.compare(dataset(), {"one": {"answer_check": True}}, WordReader()).questions
+    assert not rows["rejected"].any()
+
+
+def test_confidence_is_the_geometric_mean_of_the_token_probabilities_also_from_the_cache():
+    for _ in range(2):
+        rows = memlab.compare(dataset(conversation("a")), ["oracle"], WordReader()).questions
+        assert rows["confidence"].tolist() == pytest.approx([(0.9 * 0.4) ** 0.5] * 3 + [0.1])
+
+
+def test_a_reader_that_answers_whenever_it_sees_the_evidence_loses_no_answer():
+    data = memlab.load_dataset("bundled", "dev")
+    data = data.where(lambda chat, one: chat is data.conversations[0] and one.answers and one.evidence)
+    (chat,) = data.conversations
+
+    class Perfect(WordReader):
+        def complete(self, messages, max_tokens, schema=None):
+            prompt = messages[-1]["content"]
+            question = next(one for one in chat.questions if f"Question: {one.text}\n" in prompt)
+            sees = all(is_shown(turn.text, prompt) for turn in chat.masked().evidence(question))
+            return Reply(question.answers[0] if sees else "I don't know.", 1, 0, 1, 0.1, 0.1, False)
+
+    rows = memlab.compare(data, ["hybrid-search", "tiered", "oracle"], Perfect()).questions
+    assert rows["all_evidence"].sum() > 2 * len(chat.questions)
+    assert (rows["outcome"] == "correct").tolist() == (rows["all_evidence"] == 1).tolist()
+
+
+def test_a_cut_reply_has_no_outcome_and_a_cut_prompt_fails():
+    class Cutting(WordReader):
+        def complete(self, messages, max_tokens, schema=None):
+            if UNANSWERABLE in messages[-1]["content"]:
+                raise PromptTooLong("the server cut the prompt")
+            return replace(super().complete(messages, max_tokens), truncated=max_tokens < 100)
+
+    rows = memlab.compare(dataset(conversation("a")), ["oracle"], Cutting()).questions
+    assert rows["outcome"].isna().all() and rows["reason"].str.contains("cut").all()
+    assert rows["status"].tolist() == ["scored"] * 3 + ["failed"]
+    assert memlab.compare(dataset(), ["oracle"], Cutting(), reply_tokens=100).summary["accuracy"].item() == 1
+
+
+def test_the_buffers_rounds_are_a_setting():
+    rows = memlab.compare(dataset(), ["buffer"], buffer_rounds=2).questions
+    assert {len(context.splitlines()) for context in rows["context"]} == {4}
+
+
+def test_evidence_recall_by_budget_is_measured_for_systems_that_fill_one():
+    data = dataset(conversation("a", 40))
+    rows = memlab.compare(data, ["buffer", "buffer-budget", "bm25"], by_budget=True).questions
+    means = rows.groupby("system")[["evidence_recall@250", "evidence_recall@4000"]].mean()
+    assert means.dropna().T.to_dict("list") == {"bm25": [1, 1], "buffer-budget": [0, 1]}
+
+
+def test_secrets_reach_no_cache_and_no_saved_run(tmp_path, cache):
+    secret, chat = "Xk9mQ2vLp77", conversation("a")
+    turns = (replace(chat.turns[0], text=f"For the router, my password is {secret}"), *chat.turns[1:])
+    asked = replace(chat.questions[0], text=f"Is it right that my password is {secret} ?", answers=(secret,))
+    reader, systems = WordReader(), ["full-context", "summary", "oracle", *SEARCHES]
+    memlab.compare(
+        dataset(replace(chat, turns=turns, questions=(asked,))), systems, reader, out=tmp_path / "run"
+    )
+    files = [path for folder in (cache, tmp_path / "run") for path in folder.rglob("*") if path.is_file()]
+    unpackers = {".gz": gzip.decompress, ".xz": lzma.decompress}
+    stored = b"".join(unpackers.get(path.suffix, bytes)(path.read_bytes()) for path in files)
+    assert b"For the router" in stored and secret.encode() not in stored and secret not in str(reader.prompts)
+
+
+def test_a_foreign_file_in_the_output_folder_is_refused_before_the_run(tmp_path):
+    (tmp_path / "report.md").write_text("Mine")
+    with pytest.raises(InputError, match=r"report\.md"):
+        memlab.compare(dataset(), ["oracle"], reader := WordReader(), out=tmp_path)
+    assert reader.prompts == [] and (tmp_path / "report.md").read_text() == "Mine"
+
+
+def test_rows_are_saved_before_anything_that_can_fail(tmp_path, monkeypatch):
+    monkeypatch.setattr("memlab.eval.compare.projected_costs", None)
+    with pytest.raises(TypeError):
+        memlab.compare(dataset(), ["oracle"], WordReader(), out=tmp_path / "run")
+    assert Report.load(tmp_path / "run").summary["accuracy"].item() == 1
+
+
+def test_a_cache_that_cannot_be_written_is_bypassed(cache):
+    (cache / "replies").write_text("a file, where the folder should be")
+    with pytest.warns(UserWarning, match="MEMLAB_CACHE"):
+        assert memlab.compare(dataset(), ["oracle"], WordReader()).summary["accuracy"].item() == 1
+
+
+def test_a_cached_context_follows_the_code_that_makes_it_and_no_other(tmp_path, monkeypatch):
+    package = shutil.copytree(memlab.__path__[0], tmp_path / "memlab", ignore=shutil.ignore_patterns("__py*"))
+    monkeypatch.setattr("memlab.eval.provenance._PACKAGE", package)
+
+    def moved_by(name):
+        def hashes():
+            return {
+                kind: source_hash.__wrapped__(f"memlab.eval.systems.{kind}") for kind in ("search", "tiered")
+            }
+
+        before = hashes()
+        (package / name).write_text((package / name).read_text() + "\n")
+        return {kind for kind, after in hashes().items() if after != before[kind]}
+
+    assert moved_by("memory.py") == moved_by("retrieval/packing.py") == {"tiered"}
+    assert moved_by("language/terms.py") == {"search", "tiered"}
+    assert (
+        moved_by("cli/compare.py") == moved_by("eval/scoring/judge.py") == moved_by("eval/check.py") == set()
+    )
 
 
 def test_memory_position_moves_the_memory():
@@ -116,7 +246,7 @@ def test_memory_position_moves_the_memory():
             asked.append(messages)
             return super().complete(messages, *arguments)
 
-    memlab.compare(dataset(), {"first": UNGUARDED | {"memory_position": "system-start"}}, Spy())
+    memlab.compare(dataset(), {"first": {"memory_position": "system-start"}}, Spy())
     assert all("user: " in system["content"] and "user: " not in user["content"] for system, user in asked)
 
 
@@ -160,7 +290,7 @@ def test_a_data_set_given_as_an_experiment_or_as_its_folder_is_named_as_such(tmp
 def test_a_live_run_asks_within_the_last_session_and_is_cached_apart():
     one = conversation("a")
     data = dataset(replace(one, questions=(replace(one.questions[0], evidence=(one.turns[-1].id,)),)))
-    working = {"l1": {"tiers": ["l1"], "gate": False}}
+    working = {"l1": {"tiers": ["l1"]}}
     recalls = [
         memlab.compare(data, working, live=live).summary["evidence_recall"][0] for live in (False, True)
     ]
@@ -170,7 +300,7 @@ def test_a_live_run_asks_within_the_last_session_and_is_cached_apart():
 def test_systems_with_equal_ingest_knobs_share_one_ingest_and_a_repeat_needs_none(monkeypatch, cache):
     opened = []
     monkeypatch.setattr(
-        "memlab.eval.bench.Memory", lambda **options: opened.append(1) or memlab.Memory(**options)
+        "memlab.eval.replay.Memory", lambda **options: opened.append(1) or memlab.Memory(**options)
     )
     variants = {"a": "tiered", "b": {"budget": 30}, "c": {"summary_characters": 50}}
     first = memlab.compare(dataset(conversation("a")), variants, WordReader())
@@ -183,7 +313,7 @@ def test_systems_with_equal_ingest_knobs_share_one_ingest_and_a_repeat_needs_non
 
 
 def test_a_label_never_serves_another_configs_rows():
-    wide, narrow = (memlab.compare(dataset(), {"mine": UNGUARDED | {"budget": size}}) for size in (1000, 1))
+    wide, narrow = (memlab.compare(dataset(), {"mine": {"budget": size}}) for size in (1000, 1))
     assert wide.manifest["run"] != narrow.manifest["run"]
     assert (wide.summary["evidence_recall"].item(), narrow.summary["evidence_recall"].item()) == (1, 0)
 
@@ -274,16 +404,12 @@ def test_a_users_system_gets_no_labels_and_is_never_served_from_the_cache():
     assert second.manifest["run"] != first.manifest["run"]
 
 
-def test_a_profiles_knobs_apply_to_its_row_and_full_context_is_projected_whole(tmp_path):
-    (profile := tmp_path / "small.toml").write_text(
-        'backend = "cuda"\nmemory_mib = 4400\n[knobs]\nbudget = 1'
-    )
+def test_full_context_is_projected_whole(tmp_path):
+    (profile := tmp_path / "small.toml").write_text('backend = "cuda"\nmemory_mib = 4400')
     data, reader = dataset(conversation("a", 200)), WordReader(n_ctx=400)
-    report = memlab.compare(
-        data, {"all": "full-context", "mine": UNGUARDED}, reader, profiles=[profile, "rtx-3060"]
-    )
+    systems = {"all": "full-context", "mine": {"budget": 20}}
+    report = memlab.compare(data, systems, reader, profiles=[profile, "rtx-3060"])
     table = report.hardware.set_index(["profile", "system"])
-    assert table["accuracy"].xs("mine", level="system").to_dict() == {"small": 0, "rtx-3060": 1}
     assert table["fits"].loc["small"].to_dict() == {"all": False, "mine": True}
     assert table.loc[("rtx-3060", "all"), "prompt_tokens"] > report.summary["history_tokens"].max() > 400
     assert table.loc[("rtx-3060", "all"), "latency_s"] > table.loc[("rtx-3060", "mine"), "latency_s"]
@@ -300,6 +426,9 @@ def test_a_profiles_knobs_apply_to_its_row_and_full_context_is_projected_whole(t
         ({"systems": {"x": {"budjet": 1}}}, "system 'x': unknown knob 'budjet'"),
         ({"systems": [object()]}, "needs the methods"),
         ({"language": "fr"}, "no questions in the language 'fr'"),
+        ({"category": "every*"}, "it has: recall, unanswerable"),
+        ({"reply_tokens": 0}, "reply_tokens must be at least 1"),
+        ({"profiles": ["rtx-9999"]}, "rtx-9999"),
         ({"workers": 0}, "workers must be"),
         ({"judge": WordReader()}, "needs a reader"),
     ],
@@ -309,10 +438,12 @@ def test_bad_arguments_are_named(options, message):
         memlab.compare(dataset(), **options)
 
 
-@pytest.mark.parametrize("path", sorted((shipped("eval") / "experiments").glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((shipped("eval") / "experiments").glob("*.toml")), ids=lambda path: path.stem
+)
 def test_shipped_experiments_name_real_systems(path):
-    options = load_experiment(path.stem)
-    assert resolve_systems(options["systems"], options["config"])
+    systems = load_experiment(path.stem)["systems"]
+    assert resolve_systems([name for name in systems if name not in PEERS], memlab.Config())
 
 
 def test_an_experiment_finds_files_beside_it_and_options_override_it(tmp_path):
@@ -336,7 +467,7 @@ def test_an_experiment_finds_files_beside_it_and_options_override_it(tmp_path):
     ("text", "message"),
     [
         ("budget = 5", "unknown key 'budget'"),
-        ('sample = "ten"', "sample must be"),
+        ('sample = "ten"', '"sample" should be a valid integer'),
         ("[set]\nx = 1", "knob 'x'"),
     ],
 )
@@ -359,6 +490,7 @@ def test_retrieval_alone_works_in_an_empty_folder_without_llama_cpp_or_torch(tmp
     assert pd.read_csv(tmp_path / "run/summary.csv")["system"].tolist() == [
         "full-context",
         "buffer",
+        "hybrid-search",
         "tiered",
     ]
 

@@ -12,6 +12,7 @@ PACKAGE = Path(memlab.__file__).parent
 LAYERS = [
     *(
         "errors",
+        "validation",
         "limits",
         "paths",
         "records",

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from
+from memlab.config import parse_setting
 from memlab.errors import InputError
 from memlab.paths import shipped
 
@@ -52,13 +53,15 @@ def _baseline(arguments: argparse.Namespace) -> Path:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from memlab.eval.check import check, read_baseline, write_baseline
+    from memlab.eval.check import SIGNATURES, check, read_baseline, write_baseline
     from memlab.eval.compare import compare
+    from memlab.eval.outputs import Outputs
     from memlab.eval.report import Report
 
     baseline = _baseline(arguments)
-    if not arguments.update:
-        read_baseline(baseline)  # Refuse a missing or damaged one before the run, not after it.
+    if baseline.exists() or not arguments.update:
+        read_baseline(baseline)  # Refuse a missing, damaged or foreign one before the run, not after it.
+    outputs = None if arguments.update else Outputs(arguments.out, SIGNATURES)
     if arguments.from_run:
         for name in ("dataset", "split", "sample", "reader", "config", "set"):
             if getattr(arguments, name):
@@ -71,17 +74,17 @@ def _check(arguments: argparse.Namespace) -> int:
             arguments.reader,
             split=arguments.split,
             sample=arguments.sample,
-            config=config_from(arguments),
+            config=arguments.config or "default",
+            knobs=dict(map(parse_setting, arguments.set)),
             measure=False,
             cache=False,  # A cached embedding or answer would hide a change in the library that made it.
         )
-    if arguments.update:
+    if not outputs:
         write_baseline(report, baseline, arguments.system)
         print(f"Wrote {baseline}")
         return 0
     verdict = check(report, baseline, arguments.system)
-    arguments.out.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (arguments.out / "junit.xml").write_bytes(verdict.junit())
-    (arguments.out / "summary.md").write_text(verdict.markdown(), encoding="utf-8")
+    outputs.write("junit.xml", verdict.junit())
+    outputs.write("summary.md", verdict.markdown())
     print(verdict)
     return 0 if verdict.passed else 1

@@ -4,13 +4,29 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from
+from memlab.config import parse_setting
 from memlab.errors import InputError
 
 if TYPE_CHECKING:
     from memlab.eval.report import Report
 
-_PASSED_ON = ("split", "language", "seed", "reader", "n_ctx", "judge", "model", "measure", "workers", "cache")
+_RUNS = Path("runs")
+_PASSED_ON = (
+    *(
+        "split",
+        "language",
+        "category",
+        "seed",
+        "config",
+        "by_budget",
+        "buffer_rounds",
+        "reader",
+        "n_ctx",
+        "reply_tokens",
+    ),
+    *("threads", "judge", "model", "measure", "workers", "cache"),
+)
 
 
 def register(commands: Commands) -> None:
@@ -18,18 +34,28 @@ def register(commands: Commands) -> None:
         "compare",
         help="compare memory systems on a labelled data set",
         description="Compare memory systems. With neither an experiment nor --dataset, it runs the `quick` "
-        "experiment: 40 English test questions of the bundled set. Options override the experiment.",
+        "experiment: a sample of the bundled set's English test questions. Options override the experiment.",
     )
     add = parser.add_argument
     add("experiment", nargs="?", help="a TOML file, or the name of one that ships with memlab")
     add_dataset_options(parser)
     add("--split", help="dev, test or all")
     add("--language", help="only conversations and questions in this language (en, zh), or all")
+    add("--category", metavar="PATTERN", help="only questions of this category; * matches any text")
     add("--sample", type=_sample, metavar="N", help="a stratified sample of N questions, or all")
     add("--seed", type=int, help="of the sample")
     add("--systems", nargs="+", action="extend", metavar="NAME", help="built-ins, presets or config files")
+    add("--buffer-rounds", type=int, metavar="N", help="the rounds that `buffer` keeps (default: 5)")
+    add(
+        "--by-budget",
+        action="store_true",
+        default=None,
+        help="also measure evidence recall at 250 to 4,000 tokens",
+    )
     add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none scores retrieval alone")
     add("--n-ctx", type=int, metavar="N", help="the reader's context window")
+    add("--reply-tokens", type=int, metavar="N", help="the longest reply (default: 64)")
+    add("--threads", type=int, metavar="N", help="of a local reader (default: one for each physical core)")
     add("--judge", metavar="SPEC", help="a model that scores the answers in place of the rules")
     add_config_options(parser)
     add(
@@ -79,7 +105,7 @@ def _names(values: list[str]) -> list[str]:
 
 
 def _compare(arguments: argparse.Namespace) -> int:
-    from memlab.eval.compare import compare
+    from memlab.eval.compare import RUN_ID, compare
     from memlab.eval.experiment import load_experiment
     from memlab.models.readers import DEFAULT_READER
 
@@ -87,7 +113,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     if arguments.experiment or not arguments.dataset:
         options |= load_experiment(arguments.experiment or "quick")
     options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
-    options["config"] = config_from(arguments, options.get("config", "default"))
+    options["knobs"] = options.get("knobs", {}) | dict(map(parse_setting, arguments.set))
     options["dataset"] = dataset_from(arguments, options.get("dataset", "bundled"))
     if arguments.sample is not None:
         options["sample"] = None if arguments.sample == "all" else arguments.sample
@@ -95,14 +121,16 @@ def _compare(arguments: argparse.Namespace) -> int:
         options["systems"] = _names(arguments.systems)
     if arguments.profile:
         options["profiles"] = [name for name in _names(arguments.profile) if name != "none"]
-    # A folder that cannot be written should fail now, and not after hours of work.
-    (arguments.out or Path("runs")).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)
 
-    report = compare(**options)
-    _show(report, arguments.out or Path("runs") / report.manifest["run"], arguments)
-    if failed := int((report.rows["status"] == "failed").sum()):
+    report = compare(**options, out=arguments.out or _RUNS / RUN_ID, text=not arguments.no_text)
+    print(report)
+    print(f"\nFull report: {(arguments.out or _RUNS / report.manifest['run']) / 'report.html'}")
+    rows = report.rows
+    if failed := int((rows["status"] == "failed").sum()):
         print(f"{failed:,} answers failed and are not scored. Run the same command again to retry them.")
-    return 1 if failed else 0
+    if cut := int(rows["truncated"].sum()):
+        print(f"{cut:,} replies were cut and are not scored. To allow longer ones, raise --reply-tokens.")
+    return 1 if failed or cut > rows["outcome"].count() else 0
 
 
 def _report(arguments: argparse.Namespace) -> None:

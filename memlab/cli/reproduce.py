@@ -5,16 +5,19 @@ import textwrap
 from pathlib import Path
 
 from memlab.cli.options import Commands, add_dataset_options, dataset_from
+from memlab.errors import InputError
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser(
         "reproduce",
-        help="test the claims of the five designs",
-        description="Test each claim of the five designs in its own metric, and give it a verdict by rule.",
+        help="test the claims of the five designs, or rebuild the README's tables",
+        description="Test each claim of the five designs in its own metric, and give it a verdict by rule. "
+        "With --tables, rebuild memlab's published tables instead. Files are written as the work goes on.",
     )
     add = parser.add_argument
     add("claims", nargs="*", metavar="DESIGN_OR_FILE", help="designs or claim files (default: all five)")
+    add("--tables", nargs="*", metavar="NAME_OR_FILE", help="recall, updates or answers (default: all three)")
     add_dataset_options(parser)
     add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none skips claims on answers")
     add("--sample", type=int, metavar="N", help="questions for every experiment, in place of its own number")
@@ -25,6 +28,31 @@ def register(commands: Commands) -> None:
 
 
 def _reproduce(arguments: argparse.Namespace) -> None:
+    (_claims if arguments.tables is None else _tables)(arguments)
+
+
+def _tables(arguments: argparse.Namespace) -> None:
+    from memlab.eval.markup import printable, text_table
+    from memlab.eval.reproduce.tables import TABLES, rebuild_tables
+
+    if arguments.claims or arguments.dataset or arguments.costly:
+        raise InputError(
+            "--tables takes no design, --dataset or --costly: each table's file names its own sets"
+        )
+    options = {
+        name: value for name in ("reader", "sample") if (value := getattr(arguments, name)) is not None
+    }
+    for name, table in rebuild_tables(
+        arguments.tables or TABLES, arguments.out, cache=arguments.cache, **options
+    ):
+        print(
+            printable(text_table(table.fillna("").astype(str))),
+            f"\nSaved as {arguments.out / name}.md\n",
+            sep="\n",
+        )
+
+
+def _claims(arguments: argparse.Namespace) -> None:
     from memlab.eval.markup import printable
     from memlab.eval.reproduce import DESIGNS, reproduce
     from memlab.models.readers import DEFAULT_READER

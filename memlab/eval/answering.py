@@ -4,13 +4,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import cache, lru_cache, partial
+from math import exp
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from memlab.errors import ReaderError
 from memlab.eval.cache import cached_reply
 from memlab.eval.datasets import Question
-from memlab.eval.prompts import ANSWER_TOKENS
 from memlab.eval.scoring import Score, score
 from memlab.eval.scoring.judge import judge
 from memlab.models.readers import Reader, Reply, load_reader
@@ -20,6 +21,8 @@ from memlab.retrieval.grounding import grounding
 ReaderSource = Reader | str | Path | None
 Grader = Callable[[str, tuple[str, ...], str], Score]
 
+CONFIDENCE = "the geometric mean of the probabilities that the reader gave to its reply's tokens"
+
 # A worker process keeps its reader and its judge from one job to the next.
 _worker_reader = lru_cache(maxsize=2)(load_reader)
 
@@ -28,26 +31,32 @@ def reader_or_none(source: ReaderSource) -> ReaderSource:
     return None if str(source).lower() == "none" else source
 
 
-def open_reader(source: ReaderSource, n_ctx: int | None, cleanup: ExitStack) -> Reader | None:
+def open_reader(
+    source: ReaderSource, n_ctx: int | None, cleanup: ExitStack, threads: int | None = None
+) -> Reader | None:
     """A reader that is given by name closes with `cleanup`; one that the caller opened stays open."""
     source = reader_or_none(source)
     if isinstance(source, str | Path):
-        return cleanup.enter_context(closing(load_reader(source, n_ctx)))
+        return cleanup.enter_context(closing(load_reader(source, n_ctx, threads)))
     return source
 
 
-def worker_reader(source: ReaderSource, n_ctx: int | None) -> Reader | None:
-    return _worker_reader(source, n_ctx) if isinstance(source, str | Path) else source
+def worker_reader(source: ReaderSource, n_ctx: int | None, threads: int | None) -> Reader | None:
+    return _worker_reader(source, n_ctx, threads) if isinstance(source, str | Path) else source
 
 
 def ask_all(
-    reader: Reader, use_cache: bool, prompts: list[list[Message]], progress: Callable[[float], object]
+    reader: Reader,
+    use_cache: bool,
+    prompts: list[list[Message]],
+    max_tokens: int,
+    progress: Callable[[float], object],
 ) -> list[Reply | ReaderError]:
     """Each prompt's reply. They are asked in sorted order, so that those that share a prefix reuse it."""
 
     def ask(prompt: list[Message]) -> Reply | ReaderError:
         try:
-            return cached_reply(reader, use_cache, prompt, ANSWER_TOKENS)
+            return cached_reply(reader, use_cache, prompt, max_tokens)
         except ReaderError as error:
             return error
 
@@ -76,32 +85,39 @@ def failure(error: ReaderError) -> dict[str, Any]:
     return {"status": "failed", "reason": str(error)}
 
 
+def confidence(reply: Reply) -> float | None:
+    return exp(fmean(reply.logprobs)) if reply.logprobs else None
+
+
 def answer_columns(
-    question: Question, context: Any, reply: Reply | ReaderError, grade: Grader
+    question: Question, context: str, reply: Reply | ReaderError, grade: Grader, answer_check: float | None
 ) -> dict[str, Any]:
-    """What a reply adds to its question's row. Only a memory's context has an answer check of its own."""
+    """What a reply adds to its question's row. No system is treated differently from another here."""
     if isinstance(reply, ReaderError):
         return failure(reply)
-    try:
-        graded = grade(reply.text, tuple(question.answers), question.text)
-    except ReaderError as error:
-        return failure(error)
-    if hasattr(context, "accepts"):
-        grounded, rejected = context.grounding(reply.text), not context.accepts(reply.text)
-    else:
-        grounded, rejected = grounding(reply.text, question.text, context.text), False
-    return {
+    columns = {
         "reply": reply.text,
         "truncated": reply.truncated,
+        "prompt_tokens": reply.prompt_tokens,
+        "cached_tokens": reply.cached_tokens,
+        "completion_tokens": reply.completion_tokens,
+        "first_token_ms": reply.first_token_s * 1000,
+        "answer_ms": reply.total_s * 1000,
+    }
+    if reply.truncated:  # What is missing might have given the answer, or taken it back.
+        return columns | {"reason": "the reply was cut at its length limit, so it has no outcome"}
+    try:
+        graded = grade(reply.text, question.answers or (), question.text)
+    except ReaderError as error:
+        return failure(error)
+    grounded = grounding(reply.text, question.text, context)
+    rejected = answer_check is not None and grounded < answer_check
+    return columns | {
+        "confidence": confidence(reply),
         "grounding": grounded,
         "rejected": rejected,
         "reply_outcome": graded.outcome,
         "reply_f1": graded.f1,
         "outcome": "abstained" if rejected else graded.outcome,
         "f1": 0.0 if rejected else graded.f1,
-        "prompt_tokens": reply.prompt_tokens,
-        "cached_tokens": reply.cached_tokens,
-        "completion_tokens": reply.completion_tokens,
-        "first_token_ms": reply.first_token_s * 1000,
-        "answer_ms": reply.total_s * 1000,
     }

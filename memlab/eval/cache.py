@@ -4,6 +4,7 @@ import dataclasses
 import gzip
 import hashlib
 import json
+import warnings
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,23 +33,30 @@ def _plain(value: Any) -> object:
 
 @dataclass(frozen=True)
 class Cache:
-    """One file an entry, so that threads and processes need no lock. Turned off, it touches no disk."""
+    """One file an entry, so that threads and processes need no lock. Turned off, it touches no disk.
+
+    It only saves time, so an entry that cannot be read is made again, and a failed write stops nothing.
+    """
 
     name: str
     enabled: bool = True
 
     def get(self, key: str) -> Any:
-        """The stored value; None if there is none, or if a crash damaged it."""
         try:
             return json.loads(gzip.decompress(self._path(key).read_bytes())) if self.enabled else None
-        except (FileNotFoundError, gzip.BadGzipFile, EOFError, zlib.error, json.JSONDecodeError):
+        except (OSError, EOFError, zlib.error, ValueError):
             return None
 
     def put(self, key: str, value: object) -> None:
-        if self.enabled:
+        if not self.enabled:
+            return
+        try:
             with replacing(self._path(key)) as scratch:
                 scratch.touch(mode=0o600)
                 scratch.write_bytes(gzip.compress(json.dumps(value).encode(), compresslevel=3))
+        except OSError as error:
+            advice = "Set MEMLAB_CACHE to a folder that you can write to."
+            warnings.warn(f"the {self.name} cache is not saved: {error.strerror}. {advice}", stacklevel=1)
 
     def fetch(self, key: str, compute: Callable[[], Any]) -> Any:
         if (value := self.get(key)) is None:
@@ -70,7 +78,8 @@ def cached_reply(
             raise ReaderError(f"{reader.name} gave an empty or cut reply")
         return dataclasses.asdict(reply)
 
-    return Reply(**Cache("answers", cache).fetch(digest(reader.name, messages, max_tokens, schema), ask))
+    stored = Cache("replies", cache).fetch(digest(reader.name, messages, max_tokens, schema), ask)
+    return Reply(**{name: tuple(part) if isinstance(part, list) else part for name, part in stored.items()})
 
 
 def open_embedder(config: Config, cache: bool) -> Embedder:

@@ -3,10 +3,11 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Self
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import pandas as pd
+from pydantic import BaseModel, Field, model_validator
 
 from memlab.errors import InputError
 from memlab.eval.markup import markdown_table, markdown_text, printable, text_table
@@ -15,19 +16,46 @@ from memlab.eval.report.sections import cells
 from memlab.eval.rows import question_scores
 from memlab.eval.statistics import ROUNDING, paired_test
 from memlab.paths import replacing
+from memlab.validation import validated
 
-# How far a mean may worsen. A baseline file holds its own copy, which users edit; eval/drift.py sizes them.
+# How far a mean may worsen. A baseline file holds its own copy, which users edit.
 TOLERANCES = {
     "mrr": 0.015,
     "ndcg@10": 0.015,
     "recall@5": 0.02,
     "recall@10": 0.02,
     "evidence_recall": 0.02,
+    "context_tokens": 0.1,  # A share of the baseline's mean, because it has no fixed scale.
     "accuracy": 0.05,
     "hallucination_rate": 0.05,
 }
-_LOWER_IS_BETTER = ("hallucination_rate",)
+_LOWER_IS_BETTER = ("hallucination_rate", "context_tokens")
 _LISTED = 20
+# What tells the files that a check wrote from others of the same name.
+SIGNATURES = {"summary.md": "# memlab check", "junit.xml": 'name="memlab check"'}
+
+
+class _BaselineData(BaseModel):
+    name: str
+    checksum: str
+
+
+class Baseline(BaseModel):
+    """Each of `questions` has a score for each of `metrics`."""
+
+    tolerances: dict[str, Annotated[float, Field(strict=True, ge=0, le=1)]] = Field(min_length=1)
+    dataset: _BaselineData
+    reader: str
+    metrics: list[str]
+    questions: dict[str, list[float | None]]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if unknown := self.tolerances.keys() - TOLERANCES.keys():
+            raise ValueError(f"has a tolerance for {unknown.pop()!r}; choose from {', '.join(TOLERANCES)}")
+        if any(len(scores) != len(self.metrics) for scores in self.questions.values()):
+            raise ValueError("has a question that lacks a score for one of its metrics")
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +76,12 @@ class Verdict:
 
     def markdown(self) -> str:
         worse = [markdown_table(self._worst()), self._count()] if len(self.worse) else []
-        blocks = ["# memlab check", markdown_text(self._headline()), markdown_table(self._table()), *worse]
+        blocks = [
+            SIGNATURES["summary.md"],
+            markdown_text(self._headline()),
+            markdown_table(self._table()),
+            *worse,
+        ]
         return "\n\n".join(blocks) + "\n"
 
     def junit(self) -> bytes:
@@ -91,41 +124,31 @@ class Verdict:
         )
 
 
-def read_baseline(path: str | Path) -> dict[str, Any]:
+def read_baseline(path: str | Path) -> Baseline:
     try:
-        baseline = json.loads(Path(path).read_text(encoding="utf-8-sig"))
-        tolerances = baseline["tolerances"]
-        if (
-            not all(name in TOLERANCES and 0 <= value <= 1 for name, value in tolerances.items())
-            or not tolerances
-        ):
-            raise ValueError(f"tolerances must be numbers from 0 to 1, for some of {', '.join(TOLERANCES)}")
-        if missing := {"dataset", "reader", "metrics", "questions"} - baseline.keys():
-            raise KeyError(*missing)
+        return validated(
+            Baseline, json.loads(Path(path).read_text(encoding="utf-8-sig")), f"the baseline {path}"
+        )
     except FileNotFoundError:
         raise InputError(
             f"{path}: there is no baseline yet; to write one, run the same command with --update"
         ) from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a memlab baseline: {cause}") from error
-    return baseline
+    except (json.JSONDecodeError, UnicodeError) as error:
+        raise InputError(f"{path} is not a memlab baseline: {error}") from error
 
 
 def write_baseline(report: Report, path: str | Path, system: str = "tiered") -> None:
     """Ids and scores only, a question a line so that a diff is readable. A file's own tolerances are kept."""
     scores = _scores(report, system)[list(TOLERANCES)].dropna(axis="columns", how="all")
-    if scores.empty:
+    if set(scores) <= {"context_tokens"}:
         raise InputError(
             "there is nothing to gate on: the questions have no labelled evidence, and no reader ran"
         )
-    previous = read_baseline(path) if Path(path).exists() else {"tolerances": {}, "metrics": []}
-    dropped = set(previous["metrics"]) - set(previous["tolerances"])
-    tolerances = {
-        name: previous["tolerances"].get(name, TOLERANCES[name])
-        for name in scores.columns
-        if name not in dropped
-    }
+    tolerances = {name: TOLERANCES[name] for name in scores.columns}
+    if Path(path).exists():
+        previous = read_baseline(path)
+        edited = {name: previous.tolerances.get(name) for name in previous.metrics if name in tolerances}
+        tolerances = {name: value for name, value in (tolerances | edited).items() if value is not None}
     head = {
         "dataset": {name: report.manifest["dataset"][name] for name in ("name", "checksum")},
         "reader": _reader(report),
@@ -147,30 +170,32 @@ def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
     """A metric regresses when its mean worsens by more than its tolerance. The paired test is shown beside
     that and decides nothing: on a small set it would let a real loss through."""
     baseline, now = read_baseline(path), _scores(report, system)
-    before = pd.DataFrame.from_dict(
-        baseline["questions"], orient="index", columns=baseline["metrics"], dtype=float
-    )
+    before = pd.DataFrame.from_dict(baseline.questions, orient="index", columns=baseline.metrics, dtype=float)
     data = report.manifest["dataset"]
-    if baseline["dataset"]["checksum"] != data["checksum"] or set(before.index) != set(now.index):
+    if baseline.dataset.checksum != data["checksum"] or set(before.index) != set(now.index):
         raise InputError(
-            f"{path} is for different data ({baseline['dataset']['name']}, {len(before)} questions) than "
+            f"{path} is for different data ({baseline.dataset.name}, {len(before)} questions) than "
             f"this run ({data['name']}, {len(now)}); use the same data, or accept the change with --update"
         )
-    if baseline["reader"] != _reader(report):
+    if baseline.reader != _reader(report):
         raise InputError(
-            f"{path} was made with the reader {baseline['reader']}, and this run with {_reader(report)}"
+            f"{path} was made with the reader {baseline.reader}, and this run with {_reader(report)}"
         )
     metrics, worse = [], []
-    for name, tolerance in baseline["tolerances"].items():
+    for name, tolerance in baseline.tolerances.items():
         if name not in before or now[name].isna().all():
             raise InputError(f"{path} gates on {name}, which it or this run does not measure")
         sign = -1 if name in _LOWER_IS_BETTER else 1
         pairs = pd.DataFrame({"baseline": before[name], "current": now[name].round(4)}).loc[now.index]
         test = paired_test(pairs["current"], pairs["baseline"], now["cluster"])
+        if name == "context_tokens":
+            tolerance *= pairs["baseline"].mean()
         verdict = {"tolerance": float(tolerance), "regressed": -sign * test.difference > tolerance + ROUNDING}
         metrics.append({"metric": name} | pairs.mean().to_dict() | asdict(test) | verdict)
         fall = sign * (pairs["baseline"] - pairs["current"])
-        worse.append(pairs.assign(metric=name, fall=fall, question=now["question"])[fall > ROUNDING])
+        # Contexts vary a little in length with any change, which is worth listing only if the mean fails.
+        listed = (fall > ROUNDING) & (name != "context_tokens" or verdict["regressed"])
+        worse.append(pairs.assign(metric=name, fall=fall, question=now["question"])[listed])
     falls = (
         pd.concat(worse).sort_values("fall", ascending=False, kind="stable").rename_axis("id").reset_index()
     )
@@ -183,7 +208,7 @@ def _scores(report: Report, system: str) -> pd.DataFrame:
     rows = report.rows_of(system)
     if unscored := int((rows["status"] != "scored").sum()):
         raise InputError(f"{unscored} questions of {system} were not scored; finish the run first")
-    scores = question_scores(rows).assign(question=rows["question"])
+    scores = question_scores(rows).assign(question=rows["question"], context_tokens=rows["context_tokens"])
     return scores.set_index(scores["conversation"] + "/" + scores["question_id"])
 
 

@@ -1,29 +1,32 @@
 """`compare`: run systems on a labelled data set, with one reader and one prompt, and report on them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memlab.config import Config
 from memlab.errors import InputError
-from memlab.eval.answering import ReaderSource, open_reader
+from memlab.eval.answering import CONFIDENCE, ReaderSource, open_reader, reader_or_none
 from memlab.eval.cache import digest
 from memlab.eval.costs import DEFAULT_MODEL, history_curves, measured_costs, projected_costs
 from memlab.eval.datasets import Dataset, load_dataset
 from memlab.eval.executors import open_executor
-from memlab.eval.lineup import DEFAULT_SYSTEMS, System, resolve_systems
-from memlab.eval.prompts import PROMPT_VERSION
+from memlab.eval.lineup import DEFAULT_SYSTEMS, resolve_systems
+from memlab.eval.prompts import ANSWER_TOKENS, PROMPT_VERSION
 from memlab.eval.provenance import code_version, describe_machine, describe_system
 from memlab.eval.report import Report
-from memlab.eval.resuming import run_jobs
 from memlab.eval.rows import row_frame
-from memlab.eval.runner import Job
+from memlab.eval.runner import Job, run_jobs
 from memlab.eval.scoring import SCORING_VERSION
+from memlab.eval.systems.source import BUFFER_ROUNDS
 from memlab.hardware.profiles import Profile, load_profile
 from memlab.hardware.shapes import load_shape
+
+RUN_ID = "{run}"  # In the name of `out`, this stands for the run's id.
 
 
 def compare(
@@ -33,92 +36,115 @@ def compare(
     *,
     split: str | None = None,
     language: str | None = None,
+    category: str | None = None,
     sample: int | None = None,
     seed: int = 0,
     config: Config | str | Path = "default",
+    knobs: Mapping[str, Any] | None = None,
     live: bool = False,
+    by_budget: bool = False,
+    buffer_rounds: int = BUFFER_ROUNDS,
     n_ctx: int | None = None,
+    reply_tokens: int = ANSWER_TOKENS,
+    threads: int | None = None,
     judge: ReaderSource = None,
     profiles: Sequence[Profile | str | Path] = (),
     model: str | Path = DEFAULT_MODEL,
     measure: bool = True,
     workers: int | str = 1,
     cache: bool = True,
+    name: str | None = None,
     out: str | Path | None = None,
+    text: bool = True,
 ) -> Report:
-    """Compare `systems` on `dataset`. Without a `reader` only retrieval is scored.
+    """Compare `systems` on `dataset`. Without a `reader` only the contexts are scored.
 
-    `config` is that of `tiered`, and gives the baselines their budget and embedder. With `live`, tiered
-    systems are asked within the last session, which L1 holds. Latency and VRAM are projected for `model` on
-    each of `profiles`, and measured here for a local reader unless `measure` is false. With `cache` false,
-    nothing is written outside `out`. docs/evaluation.md has the details.
+    `config` is that of `tiered`, and gives the other systems their budget and embedder. `knobs` change every
+    system. With `live`, questions are asked within the last session. `by_budget` also measures evidence
+    recall at five budgets. Latency and VRAM are projected for `model` on each of `profiles`, and measured
+    here for a local reader unless `measure` is false. With `cache` false, nothing is written outside `out`,
+    and with `text` false only ids and scores are written there. docs/evaluation.md has the details.
     """
-    named = resolve_systems(systems, Config.load(config))
+    for setting, value in {"buffer_rounds": buffer_rounds, "reply_tokens": reply_tokens}.items():
+        if value < 1:
+            raise InputError(f"{setting} must be at least 1, not {value}")
+    config = Config.load(config).replace(knobs)
+    named = resolve_systems(systems, config, knobs)
     listed = [profiles] if isinstance(profiles, str | Path | Profile) else profiles
     devices = list({profile.name: profile for profile in map(load_profile, listed)}.values())
     shape = load_shape(model)
-    runs = [*named, *_on_profiles(named, devices)]
-    data = _in_language(load_dataset(dataset, split), language).sample(sample, seed)
-    if out:
-        Path(out).expanduser().mkdir(mode=0o700, parents=True, exist_ok=True)  # Fail before hours of work.
+    data = _in_category(_in_language(load_dataset(dataset, split), language), category)
+    if sample and reader_or_none(reader) and any(one.answers is not None for one in data.questions):
+        data = data.where(
+            lambda _, question: question.answers is not None
+        )  # The sample is the reader's work.
+    data = data.sample(sample, seed)
+    if out and (folder := Path(out).expanduser()).name == RUN_ID:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    elif out:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
+    settings: dict[str, Any] = {
+        "live": live,
+        "by_budget": by_budget,
+        "buffer_rounds": buffer_rounds,
+        "reply_tokens": reply_tokens,
+        "answer_check": config.answer_threshold if config.answer_check else None,
+    }
     with ExitStack() as cleanup:
-        answerer, grader = open_reader(reader, n_ctx, cleanup), open_reader(judge, None, cleanup)
+        answerer = open_reader(reader, n_ctx, cleanup, threads)
+        grader = open_reader(judge, None, cleanup, threads)
         if grader and not answerer:
             raise InputError("a judge needs a reader whose answers it can judge")
-        method = {
-            "reader": answerer and {"name": answerer.name, "n_ctx": answerer.n_ctx},
-            "judge": grader and grader.name,
-            "live": live,
-            "prompt_version": PROMPT_VERSION,
-            "scoring_version": SCORING_VERSION,
-            "code": code_version(),
-        }
         executor = cleanup.enter_context(open_executor(workers))
         # An open model cannot be sent to another process, so a worker opens its own from the same spec.
         models = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
-        jobs = [
-            Job(one, runs, *models, n_ctx, cache, live=live) for one in data.conversations if one.questions
-        ]
-        results = run_jobs(jobs, method, executor)
+        job = partial(Job, n_ctx=n_ctx, threads=threads, cache=cache, cache_contexts=cache, **settings)
+        jobs = [job(one, named, *models) for one in data.conversations if one.questions]
+        results = list(zip(named, zip(*run_jobs(jobs, executor), strict=True), strict=True))
 
-    records = [
-        row | {"system": system.label, "profile": system.profile, "dataset": data.name}
-        for system, own in zip(runs, results, strict=True)
+    rows = row_frame(
+        row | {"system": system.label, "profile": "", "dataset": data.name}
+        for system, own in results
         for result in own
         for row in result["rows"]
-    ]
-    rows = row_frame(records)
-    identity = method | {
-        "dataset": _describe_dataset(data)
-        | {"split": split, "language": language, "sample": sample, "seed": seed},
+    )
+    chosen = {"split": split, "language": language, "category": category, "sample": sample, "seed": seed}
+    identity = settings | {
+        "budget": config.budget,
+        "reader": answerer and {"name": answerer.name, "n_ctx": answerer.n_ctx},
+        "judge": grader and grader.name,
+        "confidence": CONFIDENCE,
+        "prompt_version": PROMPT_VERSION,
+        "scoring_version": SCORING_VERSION,
+        "code": code_version(),
+        "dataset": _describe_dataset(data) | chosen,
         "systems": {system.label: describe_system(system) for system in named},
         "profiles": {device.name: device.knobs for device in devices},
         "projected_model": shape.name if devices else None,
     }
     # A user's system is known only by the contexts that it gave.
-    run_id = digest(identity, [record.get("context_id") for record in records])[:12]
-    created = datetime.now(UTC).isoformat(timespec="seconds")
-    manifest = {"run": run_id, "created": created, "machine": describe_machine(), **identity}
+    own_contexts = rows["context"][rows["system"].isin([one.label for one in named if one.kind == "custom"])]
+    manifest = {
+        "run": digest(identity, list(own_contexts))[:12],
+        "name": name or data.name,
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "machine": describe_machine(),
+        **identity,
+    }
+    if out:
+        folder = folder.with_name(manifest["run"]) if folder.name == RUN_ID else folder
 
     costs = projected_costs(rows, named, devices, shape)
     # A server's memory cannot be weighed from here, and its owner may pay for every extra prompt.
     if measure and answerer and isinstance(reader, str | Path) and "://" not in str(reader):
-        for system, own in zip(named, results, strict=False):
+        for system, own in results:
             prompts = [prompt for result in own for prompt in result["prompts"]]
             costs += measured_costs(rows, system, prompts, reader, answerer, cache)
     report = Report(rows, manifest, costs, history_curves(rows, named, devices, shape))
     if out:
-        report.save(out)
+        report.save(folder, text)
     return report
-
-
-def _on_profiles(systems: Sequence[System], devices: Sequence[Profile]) -> Iterable[System]:
-    """Profiles set the memory's knobs, so a baseline's one run serves them all."""
-    for system in systems:
-        for device in devices:
-            if system.kind == "tiered" and device.knobs:
-                yield replace(system, config=system.config.replace(device.knobs), profile=device.name)
 
 
 def _in_language(data: Dataset, language: str | None) -> Dataset:
@@ -129,6 +155,16 @@ def _in_language(data: Dataset, language: str | None) -> Dataset:
     if not kept.conversations:
         known = ", ".join(sorted({conversation.language for conversation in data.conversations}))
         raise InputError(f"{data.name} has no questions in the language {language!r}; it has: {known}")
+    return kept
+
+
+def _in_category(data: Dataset, pattern: str | None) -> Dataset:
+    if pattern is None:
+        return data
+    kept = data.where(lambda _, question: fnmatchcase(question.category, pattern))
+    if not kept.conversations:
+        known = ", ".join(sorted({question.category for question in data.questions}))
+        raise InputError(f"{data.name} has no questions in the category {pattern!r}; it has: {known}")
     return kept
 
 

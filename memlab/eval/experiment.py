@@ -3,60 +3,90 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ConfigDict
+
 from memlab.config import PRESETS, Config, read_toml
 from memlab.errors import InputError
 from memlab.eval.datasets import NAMES
-from memlab.eval.systems import BUILT_INS
+from memlab.eval.lineup import BUILT_INS
 from memlab.hardware.profiles import PROFILES
-from memlab.paths import shipped
 from memlab.io.files import suffix
+from memlab.paths import shipped
+from memlab.validation import validated
 
-_KEYS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("dataset", "split", "language", "reader", "judge", "config", "model"), (str,)),
-    **dict.fromkeys(("sample", "seed", "n_ctx"), (int,)),
-    "systems": (list, dict),
-    "profiles": (list,),
-    "measure": (bool,),
-    "set": (dict,),
-}
-_TYPE_NAMES = {str: "text", int: "a whole number", list: "a list", dict: "a table", bool: "true or false"}
 _NOT_PATHS = {*NAMES, *PRESETS, *BUILT_INS, *PROFILES}
 
 
+class Experiment(BaseModel):
+    """A key that a file leaves out keeps `compare`'s default. `set` holds knobs for every system."""
+
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    dataset: str | None = None
+    split: str | None = None
+    language: str | None = None
+    category: str | None = None
+    sample: int | None = None
+    seed: int | None = None
+    systems: list[str] | dict[str, str | dict[str, Any]] | None = None
+    config: str | None = None
+    set: dict[str, Any] = {}
+    live: bool | None = None
+    by_budget: bool | None = None
+    buffer_rounds: int | None = None
+    reader: str | None = None
+    n_ctx: int | None = None
+    reply_tokens: int | None = None
+    threads: int | None = None
+    judge: str | None = None
+    profiles: list[str] | None = None
+    model: str | None = None
+    measure: bool | None = None
+
+    def arguments(self, folder: Path) -> dict[str, Any]:
+        """Keyword arguments for `compare`. A relative path is looked for in `folder` first."""
+        given = self.model_dump(include=Experiment.model_fields.keys() - {"set"}, exclude_none=True)
+        arguments = {
+            key: value if key in ("split", "language", "category") else _beside(folder, value)
+            for key, value in given.items()
+        }
+        if isinstance(systems := arguments.get("systems"), dict):
+            arguments["systems"] = {label: _current(entry) for label, entry in systems.items()}
+        knobs = _current(self.set)
+        Config.load(arguments.get("config", "default")).replace(knobs)  # So that a bad knob names this file.
+        return arguments | {"knobs": knobs}
+
+
+def find_shipped(source: str | Path, folder: str, kind: str) -> Path:
+    """The file that `source` names, or else the one of that name among those that ship with memlab."""
+    bundled = {path.stem: path for path in sorted((shipped("eval") / folder).glob("*.toml"))}
+    if (path := Path(source).expanduser()).is_file():
+        return path
+    if str(source) not in bundled:
+        raise InputError(f"{source}: neither {kind} nor one of {', '.join(bundled)}")
+    return bundled[str(source)]
+
+
 def load_experiment(source: str | Path) -> dict[str, Any]:
-    """Keyword arguments for `compare`, from a file or the name of one that ships in eval/."""
-    bundled = {path.stem: path for path in sorted((shipped("eval") / "experiments").glob("*.toml"))}
-    path = Path(source).expanduser()
-    if not path.is_file():
-        if str(source) not in bundled:
-            raise InputError(f"{source}: neither an experiment file nor one of {', '.join(bundled)}")
-        path = bundled[str(source)]
+    """Keyword arguments for `compare`, from a file or the name of one that ships in eval/experiments/."""
+    path = find_shipped(source, "experiments", "an experiment file")
     if suffix(path) in (".json", ".jsonl"):
         raise InputError(f"{path} is not a TOML experiment file; give a data set with --dataset")
-    values = read_toml(path)
+    experiment = validated(Experiment, read_toml(path), str(path))
     try:
-        for key, value in values.items():
-            if key not in _KEYS:
-                raise InputError(f"unknown key {key!r}; choose from {', '.join(_KEYS)}. Knobs go under [set]")
-            if type(value) not in _KEYS[key]:
-                raise InputError(f"{key} must be {' or '.join(_TYPE_NAMES[kind] for kind in _KEYS[key])}")
-            if isinstance(value, list) and not all(isinstance(item, str) for item in value):
-                raise InputError(f"{key} must be a list of names")
-        knobs = values.pop("set", {})
-        arguments = {
-            key: value if key in ("split", "language") else _beside(path, value)
-            for key, value in values.items()
-        }
-        return arguments | {"config": Config.load(arguments.get("config", "default")).replace(knobs)}
+        return experiment.arguments(path.parent) | {"name": path.stem}
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def _beside(experiment: Path, value: Any) -> Any:
-    """A relative path is looked for beside the experiment file first."""
+def _current(knobs: Any) -> Any:
+    return knobs
+
+
+def _beside(folder: Path, value: Any) -> Any:
     if isinstance(value, list):
-        return [_beside(experiment, item) for item in value]
+        return [_beside(folder, item) for item in value]
     if isinstance(value, dict):
-        return {key: _beside(experiment, item) for key, item in value.items()}
-    is_path = isinstance(value, str) and value not in _NOT_PATHS and (experiment.parent / value).is_file()
-    return str(experiment.parent / value) if is_path else value
+        return {key: _beside(folder, item) for key, item in value.items()}
+    is_path = isinstance(value, str) and value not in _NOT_PATHS and (folder / value).is_file()
+    return str(folder / value) if is_path else value

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from memlab.eval.datasets import Moment
+from memlab.eval.datasets.dataset import Moment
 from memlab.language.passages import sentences
 
 CUTOFFS = (5, 10, 30)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import distributions
@@ -13,26 +14,50 @@ import memlab
 from memlab.eval.cache import digest
 from memlab.eval.lineup import System, class_name
 
-_LIBRARIES = ("faiss-cpu", "llama-cpp-python", "numpy", "onnxruntime", "sentence-transformers", "tokenizers")
+_PACKAGE = Path(memlab.__file__).parent
+_LIBRARIES = (
+    *("faiss-cpu", "llama-cpp-python", "numpy", "onnxruntime", "sentence-transformers", "tokenizers"),
+    *("chromadb", "langgraph", "mem0ai"),
+)
+_IMPORT = re.compile(r"^ *from (memlab[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
+def library_versions() -> dict[str, str]:
+    """Of the installed libraries whose releases can move a result."""
+    return {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
+
+
 def code_version() -> dict[str, Any]:
-    """A hash of the package's source and presets, and the libraries whose releases can move a result."""
-    package = Path(memlab.__file__).parent
-    files = (path for pattern in ("*.py", "*.toml") for path in package.rglob(pattern))
-    source = _content_hash(package, (path for path in files if not path.is_relative_to(package / "shipped")))
-    libraries = {name: found.version for name in _LIBRARIES for found in distributions(name=name)}
-    return {"memlab": memlab.__version__, "source": source, "libraries": libraries}
+    source = source_hash("memlab.eval.runner")
+    return {"memlab": memlab.__version__, "source": source, "libraries": library_versions()}
+
+
+@cache
+def source_hash(*modules: str) -> str:
+    """A hash of these modules, all of memlab that they import, and the data files beside those.
+
+    An edit anywhere else cannot change what they compute, so it leaves their cached results valid.
+    """
+    files: set[Path] = set()
+    waiting = list(modules)
+    while waiting:
+        stem = _PACKAGE.parent.joinpath(*waiting.pop().split("."))
+        for path in {stem.with_suffix(".py"), stem / "__init__.py"} - files:
+            if path.is_file():
+                files.add(path)
+                for module, names in _IMPORT.findall(path.read_text(encoding="utf-8")):
+                    waiting += [module, *(f"{module}.{name}" for name in re.findall(r"\w+", names))]
+    data = (path for folder in {file.parent for file in files} for path in folder.iterdir())
+    return _content_hash(_PACKAGE, [*files, *(path for path in data if path.suffix not in (".py", ""))])
 
 
 def describe_system(system: System) -> dict[str, Any]:
     knobs = system.config.knobs()
-    for name in ("embedder", "reranker"):
-        if knobs[name] and (folder := Path(knobs[name])).is_dir():
-            knobs[name] = f"{folder.resolve().name}@{_content_hash(folder, folder.rglob('*'))}"
-    custom = {"class": class_name(system.source)} if system.kind == "custom" else {}
-    return {"kind": system.kind, **custom, "knobs": knobs}
+    if (folder := Path(knobs["embedder"])).is_dir():
+        knobs["embedder"] = f"{folder.resolve().name}@{_content_hash(folder, folder.rglob('*'))}"
+    custom = {"class": class_name(system.own)} if system.kind == "custom" else {}
+    return {"kind": system.kind, **custom, "description": system.description, "knobs": knobs}
 
 
 def describe_machine() -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from memlab.config import Config
 from memlab.eval.cache import open_embedder
-from memlab.eval.datasets import Conversation, Moment
+from memlab.eval.datasets.dataset import Conversation, Moment
 from memlab.memory import Memory
 from memlab.retrieval.signals import Signal
 
@@ -23,11 +23,20 @@ def replay(
     It is one memory, which takes in each turn once and closes when the loop ends.
     """
     config = Config.load(config)
-    embedder = open_embedder(config, cache)
-    with Memory(config=config, embedder=embedder, count_tokens=count_tokens, signals=signals) as memory:
+    with open_memory(config, cache, signals, count_tokens) as memory:
         for moment in (conversation.masked() if config.mask_secrets else conversation).moments():
             advance(memory, moment)
             yield memory, moment
+
+
+def open_memory(
+    config: Config,
+    cache: bool,
+    signals: Mapping[str, Signal] | None,
+    count_tokens: Callable[[str], int] | None,
+) -> Memory:
+    embedder = open_embedder(config, cache)
+    return Memory(config=config, embedder=embedder, count_tokens=count_tokens, signals=signals)
 
 
 def advance(memory: Memory, moment: Moment) -> None:

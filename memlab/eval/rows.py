@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval.metrics import CUTOFFS, DEPTH, RANKING_METRICS
+from memlab.eval.metrics import BUDGET_METRICS, CUTOFFS, DEPTH, RANKING_METRICS
 from memlab.eval.scoring import score
 
 QUESTION_KEY = ["dataset", "conversation", "question_id"]
-TEXT_COLUMNS = ["question", "answers", "reply", "reason"]
+TEXT_COLUMNS = ["question", "answers", "reply", "reason", "context", "evidence_text"]
 _NAMES = ["system", "profile", *QUESTION_KEY, "language", "category", "status", "outcome", "reply_outcome"]
 _FLAGS = ["answerable", "gated", "rejected", "truncated"]
 _READER_COSTS = ["prompt_tokens", "cached_tokens", "completion_tokens", "first_token_ms", "answer_ms"]
+_CONTEXT_METRICS = ["evidence_recall", "all_evidence", "nothing_recalled", "cited_recall", *BUDGET_METRICS]
 _NUMBERS = [
-    *("f1", "reply_f1", "support", "grounding", "evidence_recall", "cited_recall", *RANKING_METRICS),
+    *("f1", "reply_f1", "confidence", "support", "grounding", *_CONTEXT_METRICS, *RANKING_METRICS),
     *("context_tokens", "history_tokens", "fitted_share", "recall_ms", *_READER_COSTS),
 ]
 
@@ -47,7 +48,7 @@ def question_scores(rows: pd.DataFrame) -> pd.DataFrame:
         "abstention_answerable": share(abstained, has_outcome & answerable),
         "abstention_unanswerable": share(abstained, has_outcome & ~answerable),
         "gated_answerable": share(rows["gated"], rows["support"].notna() & answerable),
-        **{name: rows[name] for name in ("evidence_recall", "cited_recall", *RANKING_METRICS)},
+        **{name: rows[name] for name in (*_CONTEXT_METRICS, *RANKING_METRICS)},
         **{f"answerable_recall@{k}": rows[f"recall@{k}"].where(answerable) for k in CUTOFFS},
     }
     labels = rows[["system", "profile", *QUESTION_KEY, "language", "category"]]

@@ -1,85 +1,172 @@
-"""One job of a comparison: every system on one conversation, from ingest to scored rows."""
+"""Runs the jobs of a comparison. A job is every system on one conversation, from ingest to scored rows."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cache
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from math import inf
 from typing import Any
 
-from memlab.errors import InputError, ReaderError
-from memlab.eval.answering import ReaderSource, answer_columns, ask_all, failure, grader, worker_reader
-from memlab.eval.bench import Bench
-from memlab.eval.cache import digest
-from memlab.eval.datasets import Conversation, Question
-from memlab.eval.lineup import System
-from memlab.eval.metrics import ranking_metrics, recall, timed
-from memlab.eval.prompts import answer_prompt
-from memlab.eval.systems import Excerpt, Ingested
-from memlab.records import Message
-from memlab.retrieval.signals import Signal
-from memlab.storage.vector_index import IgnoredKnobWarning
+from tqdm import tqdm
 
-Row = dict[str, Any]
+from memlab.errors import ReaderError
+from memlab.eval import lookups
+from memlab.eval.answering import ReaderSource, answer_columns, ask_all, failure, grader, worker_reader
+from memlab.eval.cache import Cache, digest
+from memlab.eval.datasets import Conversation, Question
+from memlab.eval.executors import Executor
+from memlab.eval.lineup import System
+from memlab.eval.lookups import Row
+from memlab.eval.prompts import ANSWER_TOKENS, answer_prompt
+from memlab.eval.provenance import describe_system, library_versions, source_hash
+from memlab.eval.systems.search import ChunkSearch
+from memlab.eval.systems.source import BUFFER_ROUNDS, Conditions
+from memlab.language.tokens import estimate_tokens
+from memlab.models.readers import Reader
+from memlab.records import Message
+from memlab.retrieval.rendering import render_turns
+
+# The room kept for the question is rounded up to this, so that the history that fits, and with it the cached
+# replies, seldom depend on which questions were sampled.
+QUESTION_STEP = 128
 
 
 @dataclass(frozen=True)
 class Job:
+    """`answer_check` is the grounding that every system's replies must reach, if they are filtered."""
+
     conversation: Conversation
     systems: Sequence[System]
     reader: ReaderSource
     judge: ReaderSource
     n_ctx: int | None
     cache: bool
-    signals: Mapping[str, Signal] | None = None
+    signals: Mapping[str, Any] | None = None
+    threads: int | None = None
+    reply_tokens: int = ANSWER_TOKENS
+    buffer_rounds: int = BUFFER_ROUNDS
+    answer_check: float | None = None
+    by_budget: bool = False
     live: bool = False
+    cache_contexts: bool = False  # A search over configs never asks for the same ones twice.
 
 
-@dataclass
-class _Attempt:
-    """One system on one question. Without a `prompt`, there is nothing to ask the reader."""
+def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[dict[str, Any]]]:
+    """A job in this process moves the progress bar with each reply, and one elsewhere when it ends."""
+    sizes = [len(job.conversation.questions) * len(job.systems) for job in jobs]
+    ends, current = [0, *accumulate(sizes)], 0
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20  # A log keeps every redraw.
+    with tqdm(
+        desc="comparing", total=ends[-1], unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
+    ) as bar:
 
-    question: Question
-    row: Row
-    context: Any = None
-    prompt: list[Message] = field(default_factory=list)
+        def advance(share: float) -> None:
+            bar.update(int(ends[current] + share * sizes[current]) - bar.n)
+
+        work = partial(run_job, progress=advance) if executor.in_process else run_job
+        for finished in executor.map(work, jobs):
+            advance(1)
+            current += 1
+            yield finished
 
 
 def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[dict[str, Any]]:
     """Each system's `rows`, and a few of its `prompts` to time. `progress` hears the share that is done."""
-    reader, judge = worker_reader(job.reader, job.n_ctx), worker_reader(job.judge, None)
-    with ExitStack() as cleanup:
-        bench = Bench(job.conversation, reader, job.cache, cleanup, job.signals, job.live)
-        by_system = [_look_up(bench, system) for system in job.systems]
-        if reader:
-            asked = [attempt for attempts in by_system for attempt in attempts if attempt.prompt]
-            replies = ask_all(reader, job.cache, [attempt.prompt for attempt in asked], progress)
-            grade = grader(judge, job.cache)
-            for attempt, reply in zip(asked, replies, strict=True):
-                attempt.row |= answer_columns(attempt.question, attempt.context, reply, grade)
-    return [
-        {"rows": [one.row for one in attempts], "prompts": [one.prompt for one in attempts if one.prompt][:2]}
-        for attempts in by_system
-    ]
+    reader, judge = (
+        worker_reader(job.reader, job.n_ctx, job.threads),
+        worker_reader(job.judge, None, job.threads),
+    )
+    masks = any(system.config.mask_secrets for system in job.systems)
+    conversation = job.conversation.masked() if masks else job.conversation
+    conversation = conversation.in_last_session() if job.live else conversation
+    count_tokens = reader.count_tokens if reader else estimate_tokens
+    room = _room(reader, conversation, job.reply_tokens)
+    conditions = Conditions(count_tokens, room, reader, job.cache, job.buffer_rounds, job.signals)
+    found = _look_up_all(job, conversation, conditions)
+
+    labels = [(question, _labels(conversation, question)) for question in conversation.questions]
+    results: list[dict[str, Any]] = []
+    asked: list[tuple[Question, Row, list[Message]]] = []
+    for system in job.systems:
+        rows, prompts = [], []
+        for question, label in labels:
+            rows.append(row := label | found[system.label][question.id])
+            if row["status"] != "scored":
+                continue
+            prompt = partial(answer_prompt, question=question.text, today=conversation.now(question))
+            if reader and question.answers is not None:
+                prompts.append(prompt(row["context"], position=system.config.memory_position))
+                asked.append((question, row, prompts[-1]))
+            else:
+                row["prompt_tokens"] = row["context_tokens"] + sum(
+                    count_tokens(m["content"]) for m in prompt("")
+                )
+        results.append({"rows": rows, "prompts": prompts[:2]})
+    if reader:
+        replies = ask_all(reader, job.cache, [prompt for *_, prompt in asked], job.reply_tokens, progress)
+        grade = grader(judge, job.cache)
+        for (question, row, _), reply in zip(asked, replies, strict=True):
+            row |= answer_columns(question, row["context"], reply, grade, job.answer_check)
+    return results
 
 
-def _look_up(bench: Bench, system: System) -> list[_Attempt]:
-    def unscored(status: Row) -> list[_Attempt]:
-        return [_Attempt(one, _labels(bench.conversation, one) | status) for one in questions]
+def _room(reader: Reader | None, conversation: Conversation, reply_tokens: int) -> float:
+    """The tokens that the reader's window leaves for a context."""
+    if not reader:
+        return inf
+    prompts = (answer_prompt(".", one.text, conversation.now(one)) for one in conversation.questions)
+    needed = max(map(reader.count_prompt, prompts)) + reply_tokens
+    return max(0, reader.n_ctx - (needed // QUESTION_STEP + 1) * QUESTION_STEP)
 
-    questions = bench.conversation.questions
-    if system.kind == "summary" and not bench.reader:
-        return unscored({"status": "skipped", "reason": "this system needs a reader"})
-    try:
-        with warnings.catch_warnings():
-            # A profile's knobs are not the user's to fix, and the report names the index that really ran.
-            if system.profile:
-                warnings.simplefilter("ignore", IgnoredKnobWarning)
-            ingested = system.ingest(bench)
-    except ReaderError as error:
-        return unscored(failure(error))
-    count_tokens = cache(bench.count_tokens)
-    return [_retrieve(bench, system, ingested, question, count_tokens) for question in questions]
+
+def _look_up_all(job: Job, conversation: Conversation, conditions: Conditions) -> dict[str, dict[str, Row]]:
+    """Each system's lookups, by its label, from the cache where they are in it."""
+    reader, ids = conditions.reader, [question.id for question in conversation.questions]
+    setting = digest(conversation, reader and reader.name, conditions.room, job.by_budget, library_versions())
+
+    def cache(system: System) -> Cache:
+        # The user's own code cannot be hashed, and systems that do not search are quick without it.
+        searches = issubclass(system.source_type, ChunkSearch) or (
+            system.kind == "tiered" and not job.signals
+        )
+        return Cache("contexts", job.cache_contexts and searches)
+
+    def key(system: System) -> str:
+        code = source_hash(system.source_type.__module__, lookups.__name__)
+        return digest(setting, code, describe_system(system))
+
+    found, waiting = {}, defaultdict(list)
+    for system in job.systems:
+        if system.kind == "summary" and not reader:
+            found[system.label] = {
+                id: {"status": "skipped", "reason": "this system needs a reader"} for id in ids
+            }
+        elif cache(system).enabled and (stored := cache(system).get(key(system))):
+            found[system.label] = stored
+        else:
+            waiting[_ingest_key(system)].append(system)
+    for group in waiting.values():
+        configs = [system.config for system in group]
+        try:
+            results = lookups.look_up(
+                group[0].open(conditions), conversation, configs, conditions, job.by_budget
+            )
+        except ReaderError as error:
+            found |= {system.label: {id: failure(error) for id in ids} for system in group}
+            continue
+        for system, rows in zip(group, results, strict=True):
+            found[system.label] = rows
+            if cache(system).enabled:
+                cache(system).put(key(system), rows)
+    return found
+
+
+def _ingest_key(system: System) -> str:
+    """One ingest serves every memory with the same ingest knobs, unless recalling changes the memory."""
+    shares = system.kind == "tiered" and not system.config.reinforce
+    return digest(system.config.stage("ingest") if shares else system.label)
 
 
 def _labels(conversation: Conversation, question: Question) -> Row:
@@ -92,41 +179,6 @@ def _labels(conversation: Conversation, question: Question) -> Row:
         "question": question.text,
         "answers": list(question.answers or ()),
         "evidence": list(question.evidence),
+        "evidence_text": render_turns(conversation.evidence(question)),
         "status": "scored",
     }
-
-
-def _retrieve(
-    bench: Bench, system: System, ingested: Ingested, question: Question, count_tokens: Callable[[str], int]
-) -> _Attempt:
-    config, row = system.config, _labels(bench.conversation, question)
-    context, row["recall_ms"] = timed(ingested.context, question)
-    if isinstance(context, str):
-        labelled = (turn for turn in bench.history if turn.id in question.evidence)
-        context = Excerpt(context, [turn.id for turn in labelled if turn.text in context])
-    elif not (hasattr(context, "text") and hasattr(context, "turn_ids")):
-        raise InputError(f"system {system.label!r}: context() must return text, or `text` and `turn_ids`")
-    row |= {
-        "context_id": digest(context.text)[:8] if system.kind == "custom" else None,
-        "context_tokens": count_tokens(context.text),
-        "history_tokens": getattr(context, "history_tokens", None),
-        "fitted_share": getattr(context, "fitted_share", None),
-        "index": getattr(context, "index", None),
-        "support": getattr(context, "support", None),
-        "gated": config.gate and not getattr(context, "supported", True),
-    }
-    if question.answerable:
-        row["evidence_recall"] = recall(context.turn_ids, question.evidence)
-        row["cited_recall"] = recall(getattr(context, "cited_ids", ()), question.evidence)
-    if ingested.ranking:
-        row |= ranking_metrics(ingested.ranking(question), question.evidence)
-    if row["gated"]:
-        row |= {"outcome": "abstained", "f1": 0.0} if bench.reader else {}
-    elif bench.reader:
-        position = config.memory_position if system.kind == "tiered" else "user"
-        prompt = answer_prompt(context.text, question.text, question.asked_at, position)
-        return _Attempt(question, row, context, prompt)
-    else:
-        rest = answer_prompt("", question.text, question.asked_at)
-        row["prompt_tokens"] = row["context_tokens"] + sum(count_tokens(part["content"]) for part in rest)
-    return _Attempt(question, row)

@@ -84,6 +84,9 @@ class Conversation:
     def places(self) -> dict[str, int]:
         return {turn.id: place for place, turn in enumerate(self.turns)}
 
+    def evidence(self, question: Question) -> tuple[Turn, ...]:
+        return tuple(self.turns[place] for place in sorted(self.places[id] for id in question.evidence))
+
     def moments(self) -> Iterator[Moment]:
         """The questions in the order of their places in the history."""
 
@@ -101,8 +104,13 @@ class Conversation:
             sessions = dict.fromkeys([*open_sessions, *(turn.session for turn in new)])
             ended = tuple(session for session in sessions if session != live)
             open_sessions = [session for session in sessions if session == live]
-            evidence = tuple(self.turns[n] for n in sorted(self.places[id] for id in question.evidence))
-            yield Moment(question, self.now(question), live, seen, new, ended, evidence)
+            yield Moment(question, self.now(question), live, seen, new, ended, self.evidence(question))
+
+    def in_last_session(self) -> "Conversation":
+        """A copy in which a question that has no live session is asked within the last one."""
+        last = self.turns[-1].session if self.turns else None
+        placed = (q if q.before or q.session else replace(q, session=last) for q in self.questions)
+        return replace(self, questions=tuple(placed))
 
     def masked(self) -> "Conversation":
         """A copy without secrets. An answer that masking took out of its evidence is one too."""

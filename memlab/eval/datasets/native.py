@@ -8,11 +8,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, mod
 from memlab.errors import InputError
 from memlab.eval.datasets.assembly import assemble, check_unique, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
-from memlab.eval.validation import validated
 from memlab.io.messages import role_and_speaker
 from memlab.io.tables import cell_text, keyword
 from memlab.io.times import TimeReader
 from memlab.records import Turn
+from memlab.validation import validated
 
 
 def _as_text(value: Any) -> Any:

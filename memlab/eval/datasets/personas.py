@@ -97,12 +97,7 @@ def _words(text: str) -> set[str]:
 
 def _realmem(persona: str, sessions: list[Record]) -> Conversation:
     id, turns, questions = f"realmem-{persona}", dict[str, Turn](), list[Question]()
-    # A source turn counts from 1, though some are given as 0.
-    sources = {
-        (session["session_uuid"], memory["content"]): f"{number}-{max(0, memory['source_turn'] - 1)}"
-        for number, session in enumerate(sessions)
-        for memory in session["extracted_memory"]
-    }
+    sources = dict(_realmem_sources(sessions))
     for number, session in enumerate(sessions):
         at, items = _day(session["current_time"]) + number * _REALMEM_SPACING, session["dialogue_turns"]
         for place, (item, reply) in enumerate(zip(items, [*items[1:], {}], strict=False)):
@@ -118,6 +113,15 @@ def _realmem(persona: str, sessions: list[Record]) -> Conversation:
                 questions.append(Question(name, turn.text, None, evidence, category, at, before=turn.id))
             turns[turn.id] = turn
     return Conversation(id, _split(persona), tuple(turns.values()), tuple(questions))
+
+
+def _realmem_sources(sessions: list[Record]) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each memory entry with the turn that it quotes. Its `source_turn` counts from 0 or 1, so is no use."""
+    for number, session in enumerate(sessions):
+        texts = [item["content"] for item in session["dialogue_turns"]]
+        for memory in session["extracted_memory"]:
+            if (quoted := memory.get("source_content_snapshot")) in texts:
+                yield (session["session_uuid"], memory["content"]), f"{number}-{texts.index(quoted)}"
 
 
 def _files_by_persona(path: Path, pattern: str) -> list[tuple[str, list[Record]]]:

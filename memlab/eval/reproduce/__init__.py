@@ -11,14 +11,15 @@ from tqdm import tqdm
 from memlab.eval.answering import ReaderSource, open_reader
 from memlab.eval.datasets import load_dataset
 from memlab.eval.markup import csv_bytes, markdown_table, markdown_text
+from memlab.eval.outputs import Outputs
 from memlab.eval.provenance import describe_machine
-from memlab.eval.reproduce.claims import Claim, Experiment, load_claims
-from memlab.eval.reproduce.measurements import PROJECTED, Measured, Setting, UntestableError
+from memlab.eval.reproduce.claims import ClaimExperiment, PublishedClaim, load_claims
+from memlab.eval.reproduce.methods import PROJECTED, Inputs, Measured, UntestableError, methods
 from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
-from memlab.paths import replacing
 
 DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")
 COLUMNS = ["design", "claim", "claimed", "ours", "basis", "rule", "verdict", "p", "conditions"]
+_TITLE = "# The five designs' claims"
 
 
 def reproduce(
@@ -34,44 +35,47 @@ def reproduce(
     """A row for each claim of the named designs or claim files, on the test split where there is one.
 
     `sample` replaces each experiment's number of questions. `costly` adds the experiments that are marked so.
+    The files in `out` are written again after each claim.
     """
-    sources = dict.fromkeys([claims] if isinstance(claims, str | Path) else claims)
-    listed = [claim for source in sources for claim in load_claims(source)]
+    files = list(map(load_claims, dict.fromkeys([claims] if isinstance(claims, str | Path) else claims)))
+    listed = [(design, file.experiment[one.experiment], one) for design, file in files for one in file.claim]
     data = load_dataset(dataset)
     data = data.select("test" if "test" in data.splits else None)
-    data.sample(sample)  # A bad size or folder should fail before minutes of work.
-    if out:
-        Path(out).expanduser().mkdir(parents=True, exist_ok=True)
+    data.sample(sample)  # A bad size should fail before minutes of work.
+    outputs = out and Outputs(out, {"claims.csv": ",".join(COLUMNS), "claims.md": _TITLE})
+    rows: list[dict[str, Any]] = []
+    results: dict[int, Measured | UntestableError] = {}
     with ExitStack() as cleanup:
-        setting = Setting(data, open_reader(reader, None, cleanup), sample, cache)
-        experiments = dict.fromkeys(claim.experiment for claim in listed)
-        bar = tqdm(experiments, "reproducing", unit="experiment", delay=2, leave=False)
-        results = {experiment: _run(experiment, setting, costly) for experiment in bar}
-    table = pd.DataFrame([_row(claim, results[claim.experiment]) for claim in listed], columns=COLUMNS)
-    if out:
-        files = {"claims.csv": csv_bytes(table), "claims.md": _markdown(table, data.credit).encode()}
-        for name, content in files.items():
-            with replacing(Path(out).expanduser() / name) as scratch:
-                scratch.write_bytes(content)
-    return table
+        inputs = Inputs(data, open_reader(reader, None, cleanup), sample, cache)
+        for design, experiment, claim in tqdm(listed, "reproducing", unit="claim", delay=2, leave=False):
+            if id(experiment) not in results:
+                results[id(experiment)] = _run(experiment, inputs, costly)
+            rows.append({"design": design} | _row(claim, experiment, results[id(experiment)]))
+            if outputs:
+                so_far = pd.DataFrame(rows, columns=COLUMNS)
+                outputs.write("claims.csv", csv_bytes(so_far))
+                outputs.write("claims.md", _markdown(so_far, len(listed), data.credit))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _run(experiment: Experiment, setting: Setting, costly: bool) -> Measured | UntestableError:
+def _run(experiment: ClaimExperiment, inputs: Inputs, costly: bool) -> Measured | UntestableError:
     if experiment.costly and not costly:
         return UntestableError(f"{experiment.costly} Run it with --costly.")
     try:
-        return experiment.method(setting, **experiment.arguments)
+        return methods()[experiment.method](inputs, **experiment.arguments)
     except UntestableError as error:
         return error
 
 
-def _row(claim: Claim, result: Measured | UntestableError) -> dict[str, Any]:
+def _row(
+    claim: PublishedClaim, experiment: ClaimExperiment, result: Measured | UntestableError
+) -> dict[str, Any]:
     unit = claim.unit if claim.unit == "%" else f" {claim.unit}"
     if claim.rule == "best":
         claimed = f"{claim.arms[0]} is best"
     else:
-        claimed = _values(claim.arms, claim.claimed, "x" if claim.relative else unit)
-    row = {"design": claim.design, "claim": claim.text, "claimed": claimed, "rule": claim.rule}
+        claimed = _values(claim.arms, claim.values, "x" if claim.relative else unit)
+    row = {"claim": claim.text, "claimed": claimed, "rule": claim.rule}
     try:
         if isinstance(result, UntestableError):
             raise result
@@ -81,9 +85,9 @@ def _row(claim: Claim, result: Measured | UntestableError) -> dict[str, Any]:
     return row | {
         "ours": _values(claim.arms, ours, unit),
         "basis": "projected" if claim.metric in PROJECTED else "measured",
-        "verdict": verdict(claim.rule, claim.claimed, ours),
+        "verdict": verdict(claim.rule, claim.values, ours),
         "p": chance(claim.rule, result.rows, claim.metric, claim.arms) if claim.unit == "%" else None,
-        "conditions": " ".join(filter(None, [result.conditions, claim.experiment.note, claim.note])),
+        "conditions": " ".join(filter(None, [result.conditions, experiment.note, claim.note])),
     }
 
 
@@ -92,11 +96,12 @@ def _values(arms: Iterable[str], values: Iterable[float], unit: str) -> str:
     return "; ".join(f"{arm}: {figure}{unit}" for arm, figure in zip(arms, figures, strict=True))
 
 
-def _markdown(table: pd.DataFrame, credit: str) -> str:
+def _markdown(table: pd.DataFrame, total: int, credit: str) -> str:
     shown = table.assign(p=["" if pd.isna(p) else f"{p:.2g}" for p in table["p"]])
     machine = ", ".join(f"{name} {value}" for name, value in describe_machine().items())
     blocks = [
-        "# The five designs' claims",
+        _TITLE,
+        f"This run has reached {len(table)} of its {total} claims." if len(table) < total else "",
         "The write-ups released no data, so each claim is tested on other data and hardware than its own.",
         markdown_table(shown),
         "## Rules",

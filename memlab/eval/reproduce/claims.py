@@ -1,83 +1,86 @@
 """Claim files: `[experiment.NAME]` tables, and `[[claim]]`s that each read one metric of one of them."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from memlab.config import read_toml
-from memlab.errors import InputError
-from memlab.eval.reproduce import retrieval, storage, systems
-from memlab.eval.reproduce.measurements import Measured
+from memlab.eval.experiment import find_shipped
+from memlab.eval.reproduce.methods import methods
 from memlab.eval.reproduce.verdicts import RULES
-from memlab.paths import shipped
-
-METHODS: dict[str, Callable[..., Measured]] = {
-    "compare": systems.compare_systems,
-    "estimate": systems.project_prompts,
-    "indexes": retrieval.sweep_indexes,
-    "top-k": retrieval.search_memories,
-    "writes": storage.time_writes,
-    "session-index": storage.time_session_query,
-    "chats": storage.time_chats,
-}
+from memlab.validation import validated
 
 
-@dataclass(frozen=True, eq=False)
-class Experiment:
-    method: Callable[..., Measured]
-    arguments: dict[str, Any]
-    note: str
-    costly: str  # Why it is not run unless asked for, if so.
+class ClaimExperiment(BaseModel):
+    """Its other keys are the method's arguments. `costly` says why it is not run unless asked for."""
+
+    model_config = ConfigDict(extra="allow")
+
+    method: str
+    note: str = ""
+    costly: str = ""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+    @model_validator(mode="after")
+    def _callable(self) -> Self:
+        if self.method not in methods():
+            raise ValueError(f"has the unknown method {self.method!r}; choose from {', '.join(methods())}")
+        try:
+            inspect.signature(methods()[self.method]).bind(None, **self.arguments)
+        except TypeError as error:
+            raise ValueError(f"does not suit its method: {error}") from None
+        return self
 
 
-@dataclass(frozen=True)
-class Claim:
-    """Under the rule "best" there are no `claimed` values, and the first arm is said to beat the others."""
+class PublishedClaim(BaseModel):
+    """`claimed` gives each arm's value. Under the rule "best" it lists the arms, with the winner first."""
 
-    design: str
-    experiment: Experiment
+    model_config = ConfigDict(extra="forbid")
+
     text: str
+    experiment: str
     metric: str
     unit: str
     rule: str
-    arms: list[str]
-    claimed: list[float]
+    claimed: dict[str, float] | list[str] = Field(union_mode="left_to_right")
     relative: bool = False  # Whether the claimed values are ratios, in no unit.
     note: str = ""
 
+    @property
+    def arms(self) -> list[str]:
+        return list(self.claimed)
 
-def load_claims(source: str | Path) -> list[Claim]:
-    """The claims in a file, or in the one that ships in eval/claims/ under this name."""
-    bundled = {path.stem: path for path in sorted((shipped("eval") / "experiments" / "claims").glob("*.toml"))}
-    path = bundled.get(str(source), Path(source).expanduser())
-    if not path.is_file():
-        raise InputError(f"{source}: neither a claim file nor one of {', '.join(bundled)}")
-    values = read_toml(path)
-    try:
-        experiments = {name: _experiment(**table) for name, table in values["experiment"].items()}
-        return [_claim(path.stem, experiments, **table) for table in values["claim"]]
-    except KeyError as error:
-        raise InputError(f"{path}: there is no {error}") from None
-    except (TypeError, ValueError, AttributeError, InputError) as error:
-        raise InputError(f"{path}: {error}") from None
+    @property
+    def values(self) -> list[float]:
+        return list(self.claimed.values()) if isinstance(self.claimed, dict) else []
 
-
-def _experiment(method: str, note: str = "", costly: str = "", **arguments: Any) -> Experiment:
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-    inspect.signature(METHODS[method]).bind(None, **arguments)
-    return Experiment(METHODS[method], arguments, note, costly)
+    @model_validator(mode="after")
+    def _comparable(self) -> Self:
+        if self.rule not in RULES:
+            raise ValueError(f"has the unknown rule {self.rule!r}; choose from {', '.join(RULES)}")
+        distinct = len(self.arms) if self.rule == "best" else len(set(self.values))
+        if distinct < (1 if self.rule.startswith("at ") else 2):
+            raise ValueError(f"gives the rule {self.rule!r} nothing to compare in {self.claimed!r}")
+        return self
 
 
-def _claim(
-    design: str, experiments: dict[str, Experiment], experiment: str, rule: str, claimed: Any, **rest: Any
-) -> Claim:
-    if rule not in RULES:
-        raise InputError(f"unknown rule {rule!r}; choose from {', '.join(RULES)}")
-    values = [] if rule == "best" else [float(value) for value in claimed.values()]
-    distinct = len(claimed) if rule == "best" else len(set(values))
-    if distinct < (1 if rule.startswith("at ") else 2):
-        raise InputError(f"the rule {rule!r} has nothing to compare in {claimed!r}")
-    return Claim(design, experiments[experiment], rule=rule, arms=list(claimed), claimed=values, **rest)
+class ClaimFile(BaseModel):
+    experiment: dict[str, ClaimExperiment]
+    claim: list[PublishedClaim]
+
+    @model_validator(mode="after")
+    def _linked(self) -> Self:
+        if unknown := [one.experiment for one in self.claim if one.experiment not in self.experiment]:
+            raise ValueError(f"has no experiment {unknown[0]!r}")
+        return self
+
+
+def load_claims(source: str | Path) -> tuple[str, ClaimFile]:
+    """A design's name and claims, from a file or from the one of this name in eval/experiments/claims/."""
+    path = find_shipped(source, "experiments/claims", "a claim file")
+    return path.stem, validated(ClaimFile, read_toml(path), str(path))

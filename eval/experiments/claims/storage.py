@@ -1,11 +1,11 @@
-"""Claims about SQLite, timed on memlab's tables in a file under the cache folder."""
+"""How `memlab reproduce` times the claims about SQLite, in a file under the cache folder."""
 
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import chain, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -14,13 +14,13 @@ from typing import Any
 
 import pandas as pd
 
-from memlab.eval.reproduce.measurements import Measured, Setting
+from memlab.eval.reproduce.methods import Inputs, Measured
 from memlab.memory import Memory
 from memlab.paths import cache_dir
-from memlab.storage.schema import MIGRATIONS
 
-_INSERT = """INSERT INTO turns (scope, version, id, session, role, at, utc_offset, entities, text)
-    VALUES ('default', 1, :number, :session, 'user', :number, 0, '[]', :text)"""
+_SCHEMA = """CREATE TABLE turns (id INTEGER PRIMARY KEY, session TEXT, at REAL, text TEXT);
+    CREATE INDEX turns_by_session ON turns (session, at);"""
+_INSERT = "INSERT INTO turns VALUES (:number, :session, :number, :text)"
 _SESSION_TURNS = 50
 _ROW_CHARACTERS = 200
 
@@ -37,26 +37,25 @@ def _tables(journal: str, synchronous: str) -> Iterator[sqlite3.Connection]:
     with _scratch_file() as path, closing(sqlite3.connect(path)) as connection:
         connection.execute(f"PRAGMA journal_mode = {journal}")
         connection.execute(f"PRAGMA synchronous = {synchronous}")
-        for statement in chain(*MIGRATIONS):
-            connection.execute(statement)
+        connection.executescript(_SCHEMA)
         yield connection
 
 
-def _texts(setting: Setting) -> Iterator[str]:
-    return cycle(turn.text[:_ROW_CHARACTERS] for one in setting.data.conversations for turn in one.turns)
+def _texts(inputs: Inputs) -> Iterator[str]:
+    return cycle(turn.text[:_ROW_CHARACTERS] for one in inputs.data.conversations for turn in one.turns)
 
 
-def _rows(setting: Setting, count: int) -> Iterator[dict[str, Any]]:
-    for number, text in enumerate(islice(_texts(setting), count)):
+def _rows(inputs: Inputs, count: int) -> Iterator[dict[str, Any]]:
+    for number, text in enumerate(islice(_texts(inputs), count)):
         yield {"number": number, "session": str(number // _SESSION_TURNS), "text": text}
 
 
-def time_writes(setting: Setting, rows: int, arms: Mapping[str, Mapping[str, Any]]) -> Measured:
+def time_writes(inputs: Inputs, rows: int, arms: Mapping[str, Mapping[str, Any]]) -> Measured:
     """Each arm gives SQLite's `journal` and `synchronous` settings, and the `batch` of rows in a commit."""
     rates = []
     for arm, values in arms.items():
         with _tables(values["journal"], values["synchronous"]) as connection:
-            waiting, start = _rows(setting, rows), time.perf_counter()
+            waiting, start = _rows(inputs, rows), time.perf_counter()
             while batch := list(islice(waiting, values["batch"])):
                 with connection:
                     connection.executemany(_INSERT, batch)
@@ -65,14 +64,14 @@ def time_writes(setting: Setting, rows: int, arms: Mapping[str, Mapping[str, Any
     return Measured(pd.DataFrame(rates, columns=["arm", "writes_per_s"]), conditions)
 
 
-def time_session_query(setting: Setting, rows: int, queries: int) -> Measured:
+def time_session_query(inputs: Inputs, rows: int, queries: int) -> Measured:
     """A session's last 10 turns, in the arms "no index" and "index"."""
     random, times = Random(0), []
     with _tables("OFF", "OFF") as connection:
         with connection:
-            connection.executemany(_INSERT, _rows(setting, rows))
+            connection.executemany(_INSERT, _rows(inputs, rows))
         for arm, hint in (("no index", "NOT INDEXED"), ("index", "INDEXED BY turns_by_session")):
-            query = f"SELECT * FROM turns {hint} WHERE scope = 'default' AND session = ? ORDER BY at DESC"
+            query = f"SELECT * FROM turns {hint} WHERE session = ? ORDER BY at DESC"
             for _ in range(queries):
                 session, start = str(random.randrange(rows) // _SESSION_TURNS), time.perf_counter()
                 connection.execute(f"{query} LIMIT 10", [session]).fetchall()
@@ -82,10 +81,10 @@ def time_session_query(setting: Setting, rows: int, queries: int) -> Measured:
 
 
 def time_chats(
-    setting: Setting, config: str, chats: int, rounds: int, pause_s: Mapping[str, float]
+    inputs: Inputs, config: str, chats: int, rounds: int, pause_s: Mapping[str, float]
 ) -> Measured:
     """A thread and a scope for each chat. Each of `pause_s`, the mean wait before a round, is an arm."""
-    texts = _texts(setting)
+    texts = _texts(inputs)
     scripts = [list(islice(texts, 2 * rounds)) for _ in range(chats)]
     times = [(arm, ms) for arm, pause in pause_s.items() for ms in _lookups_ms(config, scripts, pause)]
     conditions = (
@@ -111,3 +110,6 @@ def _lookups_ms(config: str, scripts: list[list[str]], pause_s: float) -> list[f
     with _scratch_file() as path, Memory(path, config) as memory, ThreadPoolExecutor(len(scripts)) as pool:
         memory.add("warm up")
         return [ms for own in pool.map(chat, range(len(scripts))) for ms in own]
+
+
+METHODS = {"writes": time_writes, "session-index": time_session_query, "chats": time_chats}

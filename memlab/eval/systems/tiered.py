@@ -1,0 +1,37 @@
+"""memlab's own memory, through its public API."""
+
+from memlab.config import Config
+from memlab.eval.datasets.dataset import Moment
+from memlab.eval.replay import advance, open_memory
+from memlab.eval.systems.source import Conditions, Excerpt, Source
+
+
+class Tiered(Source):
+    fills_budget = True
+
+    def __init__(self, config: Config, conditions: Conditions) -> None:
+        super().__init__(config, conditions)
+        self._memory = open_memory(config, conditions.cache, conditions.signals, conditions.count_tokens)
+
+    def advance(self, moment: Moment) -> None:
+        advance(self._memory, moment)
+
+    def prepare(self, config: Config) -> None:
+        self._memory.configure(config).search("warm up")
+
+    def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
+        context = self._memory.recall(moment.question.text, moment.session, budget, moment.now)
+        return Excerpt(
+            context.text,
+            recalled=bool({*context.turn_ids, *context.cited_ids} - {turn.id for turn in context.working}),
+            cited_ids=context.cited_ids,
+            support=context.support,
+            gated=config.gate and not context.supported,
+            index=context.index,
+        )
+
+    def ranking(self, moment: Moment, config: Config, k: int) -> list[str]:
+        return [hit.id for hit in self._memory.search(moment.question.text, k, moment.now)]
+
+    def close(self) -> None:
+        self._memory.close()
