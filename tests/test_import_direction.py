@@ -25,7 +25,7 @@ LAYERS = [
         "tiers",
         "retrieval",
     ),
-    *("io", "memory", "transfer", "hardware", "eval", "notebook", "langchain", "cli", "__main__"),
+    *("memory", "io", "hardware", "eval", "notebook", "langchain", "mcp", "cli", "__main__"),
 ]
 
 

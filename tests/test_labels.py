@@ -3,7 +3,7 @@ import pytest
 
 from memlab.errors import InputError
 from memlab.eval.datasets import label
-from memlab.transfer import import_chats
+from memlab.io.transfer import import_chats
 
 CHATS = pd.DataFrame(
     {

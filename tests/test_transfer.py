@@ -1,4 +1,7 @@
 import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -6,7 +9,8 @@ import pytest
 from memlab import Memory
 from memlab.cli import main
 from memlab.errors import InputError
-from memlab.transfer import export, import_chats
+from memlab.io import transfer
+from memlab.io.transfer import export, import_chats
 
 
 def openai(path, *texts):
@@ -30,7 +34,7 @@ def test_two_files_with_the_same_ids_lose_nothing(memory):
     york, hull = (pd.DataFrame({"id": [1], "text": [text]}) for text in ("York", "Hull"))
     reports = [import_chats(memory, frame) for frame in (york, hull, hull, york)]
     assert [report.added for report in reports] == [1, 1, 0, 0]
-    assert "suffix" in reports[1].notes[0]
+    assert "ids that another message holds got a suffix: 1" in reports[1].notes
     assert memory.turn("1").text == "York"
 
 
@@ -65,6 +69,65 @@ def test_export_round_trips_every_tier(memory, tmp_path, name):
 def test_an_empty_memory_round_trips(memory, tmp_path, name):
     assert export(memory, tmp_path / name) == 0
     assert import_chats(memory, tmp_path / name).added == 0
+
+
+def chatgpt(path, text):
+    message = {"author": {"role": "assistant"}, "content": {"parts": [text]}, "create_time": 1714554000}
+    path.write_text(json.dumps([{"id": "c", "mapping": {"m": {"message": message}}}]))
+    return path
+
+
+def test_an_apps_message_is_not_doubled_where_it_was_stored_with_its_markup(memory, tmp_path):
+    written = "It rains.\ue200cite\ue202turn0search1\ue201"
+    memory.add(written, "assistant", session="c", at=1714554000, id="m")
+    assert import_chats(memory, chatgpt(tmp_path / "a.json", written)).present == len(memory) == 1
+
+
+def test_yesterday_counts_from_the_users_own_day(memory):
+    frame = pd.DataFrame({"text": ["I saw the dentist yesterday."], "at": ["2025-06-11T02:00:00Z"]})
+    import_chats(memory, frame, timezone="America/Los_Angeles")
+    assert "9 June 2025" in memory.recall("When did I see the dentist?").text
+
+
+def test_batches_are_cut_by_turns_and_by_size_and_lose_nothing(memory, monkeypatch):
+    monkeypatch.setattr(transfer, "_BATCH_TURNS", 3)
+    monkeypatch.setattr(transfer, "_BATCH_CHARACTERS", 20)
+    texts = ["ok", "ok", "ok", "ok", "A longer turn than the others.", "ok"]
+    assert import_chats(memory, pd.DataFrame({"text": texts})).added == 6
+    assert memory.frame("turns")["text"].tolist() == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mine.jsonl", '{"role": "user", "content": "Hi"}'),
+        ("mine.jsonl", '{"type": "bug", "scope": "ui"}'),
+        ("mine.jsonl", '{"type": "turn", "scope": "default"}\nMy own notes'),
+        ("mine.jsonl.gz", "Not even gzip"),
+        ("mine.parquet", None),
+    ],
+)
+def test_export_replaces_no_file_but_an_export(memory, tmp_path, name, content):
+    path = tmp_path / name
+    path.write_text(content) if content else pd.DataFrame({"type": ["turn"]}).to_parquet(path)
+    before = path.read_bytes()
+    memory.add("Hi")
+    with pytest.raises(InputError, match="is not a memlab export"):
+        export(memory, path)
+    assert path.read_bytes() == before
+    path.unlink()
+    assert export(memory, path) == export(memory, path) == 1
+
+
+def test_import_does_not_take_another_programs_file_for_its_database(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("text\nHi\n")
+    with closing(sqlite3.connect("other.db")) as other:
+        other.execute("CREATE TABLE recipes (name)")
+    for name in ("a.csv", "other.db"):
+        before = Path(name).read_bytes()
+        assert main(["import", "a.csv", "--db", name]) == 2
+        assert Path(name).read_bytes() == before
 
 
 def test_commands_keep_a_files_own_settings(tmp_path, monkeypatch, capsys):

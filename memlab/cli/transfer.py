@@ -26,6 +26,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--db", required=True, type=Path, help="the memory's file; made if it is missing")
     parser.add_argument("--scope", help="whose memory the chats go to (default: default)")
+    parser.add_argument("--revive", action="store_true", help="also add the turns that were forgotten")
     add_reading_options(parser)
     add_config_options(parser)
     parser.set_defaults(run=_import)
@@ -41,9 +42,10 @@ def _import(arguments: argparse.Namespace) -> None:
 
     for file in arguments.files:
         check_file(file)
+    options = reading_options(arguments) | {"scope": arguments.scope, "revive": arguments.revive}
     with open_memory(arguments) as memory:
         for file in arguments.files:
-            print(memlab.import_chats(memory, file, scope=arguments.scope, **reading_options(arguments)))
+            print(memlab.import_chats(memory, file, **options), flush=True)
 
 
 def _export(arguments: argparse.Namespace) -> None:

@@ -2,21 +2,22 @@
 
 import re
 import zipfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import partial
-from itertools import starmap
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from memlab.errors import InputError
-from memlab.records import Turn
-from memlab.io import apps
+from memlab.io import apps, claude_code
 from memlab.io.files import File, check_size, open_zip, suffix
 from memlab.io.json_values import read_json, read_wrapped
-from memlab.io.messages import MESSAGE_COLUMNS, Findings, to_turns, written_time
+from memlab.io.messages import MESSAGE_COLUMNS, Findings, sender, stated_role, to_turns, written_time
 from memlab.io.tables import TABLE_SUFFIXES, Row, cell_text, read_table
 from memlab.io.times import TimeReader
+from memlab.records import Turn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,11 +36,22 @@ def read_chats(
     source: Source, findings: Findings, times: TimeReader, encoding: str | None = None
 ) -> Iterator[Turn]:
     """The turns that people and assistants wrote. Everything left out is counted in `findings`."""
-    source = resolve(source)
+    untimed = 0
+    for turn in _turns(resolve(source), findings, times, encoding):
+        untimed += turn.at is None
+        yield turn
+    if untimed:
+        findings.note(f"{untimed} turns have no time")
+
+
+def _turns(
+    source: "Path | pd.DataFrame", findings: Findings, times: TimeReader, encoding: str | None
+) -> Iterator[Turn]:
     if not isinstance(source, Path) or suffix(source) in TABLE_SUFFIXES:
         table = read_table(source, MESSAGE_COLUMNS, encoding)
-        findings.notes += table.notes
-        yield from _table_turns(table.__iter__, findings, times)
+        for note in table.notes:
+            findings.note(note)
+        yield from _table_turns(list(table), findings, times)
     elif suffix(source) == ".zip":
         with open_zip(source) as archive:
             members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(Path(m.filename).name)]
@@ -56,14 +68,18 @@ def _json_turns(file: File, findings: Findings, times: TimeReader, encoding: str
     records = _records(file, encoding)
     _, first = next(records(), ("", []))
     chats: Counter[str] = Counter()
-    if apps.is_claude_code(first):
-        yield from to_turns(starmap(apps.claude_code_row, records()), times, findings, chats)
+    if claude_code.is_transcript(first):
+        yield from to_turns(claude_code.transcript_rows(records), times, findings, chats)
     elif apps.is_chat(first):
         for where, record in records():
-            for chat in apps.chats_in(where, record):
-                yield from to_turns(chat, times.learn(written_time(f) for _, f in chat), findings, chats)
+            for rows in apps.chats_in(where, record):
+                learned = times.learn(written_time(fields) for _, fields in rows)
+                if not apps.is_app_export(record):
+                    _note_doubts(rows, findings)
+                    rows = _oldest_first(rows, learned, findings)
+                yield from to_turns(rows, learned, findings, chats)
     else:
-        yield from _table_turns(lambda: starmap(apps.message_row, records()), findings, times)
+        yield from _table_turns(list(starmap(apps.message_row, records())), findings, times)
 
 
 def _records(file: File, encoding: str | None) -> Callable[[], Iterator[tuple[str, Any]]]:
@@ -73,13 +89,56 @@ def _records(file: File, encoding: str | None) -> Callable[[], Iterator[tuple[st
     return wrapped if apps.is_chat(first) else partial(read_json, file, encoding)
 
 
-def _table_turns(rows: Callable[[], Iterable[Row]], findings: Findings, times: TimeReader) -> Iterator[Turn]:
-    times = times.learn(written_time(fields) for _, fields in rows())
-    placed = _with_sessions(rows(), times)
-    if _ids_repeat(_with_sessions(rows(), times)):
-        findings.notes.append("ids repeat, so each is prefixed with its session: SESSION/ID")
-        placed = starmap(_with_session_in_id, placed)
-    yield from to_turns(placed, times, findings, Counter())
+def _table_turns(rows: list[Row], findings: Findings, times: TimeReader) -> Iterator[Turn]:
+    _note_doubts(rows, findings)
+    times = times.learn(written_time(fields) for _, fields in rows)
+    rows = _oldest_first(list(_with_sessions(rows, times)), times, findings)
+    if _ids_repeat(rows):
+        findings.note("ids repeat, so each is prefixed with its session: SESSION/ID")
+        rows = list(starmap(_with_session_in_id, rows))
+    return to_turns(rows, times, findings, Counter())
+
+
+def _note_doubts(rows: list[Row], findings: Findings) -> None:
+    """Say what memlab may have misunderstood in a table, or in the JSON of an app that it does not know."""
+    for _, fields in rows:
+        findings.local_ids |= "id" in fields
+        if fields.get("unused"):
+            findings.note("fields not used", *fields["unused"])
+        role, speaker = sender(fields)
+        if role == "user" and speaker == stated_role(fields):
+            findings.note("unknown roles, taken for people's names", stated_role(fields))
+        elif "text" in fields and not stated_role(fields) and "speaker" not in fields:
+            findings.note("turns with no role or speaker are taken as the user's")
+
+
+def _oldest_first(rows: list[Row], times: TimeReader, findings: Findings) -> list[Row]:
+    """Sorting by time would leave the rows within a minute backwards, so a newest-first file is reversed."""
+    if not _is_newest_first([row for row in rows if "text" in row[1]], times):
+        return rows
+    findings.note("the newest message comes first, so the order is reversed")
+    return apps.within(None, None, rows)[::-1]
+
+
+def _is_newest_first(rows: list[Row], times: TimeReader) -> bool:
+    """Steps within a session decide, since a file may list its chats newest first and each one in order."""
+    sessions = defaultdict(list)
+    for where, fields in rows:
+        if at := times.read(written_time(fields), where):
+            sessions[cell_text(fields.get("session"))].append(at)
+    if within_sessions := sum(map(_direction, sessions.values())):
+        return within_sessions < 0
+    if _direction([moments[0] for moments in sessions.values()]) >= 0:
+        return False
+    # The sessions run backwards, and each has a single time. A chat that is in order opens with the user.
+    first, last = rows[0][1], rows[-1][1]
+    ends = sender(first)[0], sender(last)[0]
+    return ends == ("assistant", "user") or (ends != ("user", "assistant") and "daily" in first)
+
+
+def _direction(moments: list[datetime]) -> int:
+    """How many more steps go forwards in time than backwards."""
+    return sum((later > earlier) - (later < earlier) for earlier, later in pairwise(moments))
 
 
 def _with_sessions(rows: Iterable[Row], times: TimeReader) -> Iterator[Row]:
@@ -87,9 +146,10 @@ def _with_sessions(rows: Iterable[Row], times: TimeReader) -> Iterator[Row]:
     named = day = None
     for where, fields in rows:
         named = fields.get("session", named)
-        if named is None and (at := times.read(written_time(fields), where)):
+        if (named is None or "text" in fields) and (at := times.as_written(written_time(fields), where)):
             day = at.date()
-        yield where, fields | {"session": day if named is None else named}
+            fields = fields | {"at": at, "unix": None}
+        yield where, fields | ({"session": day, "daily": True} if named is None else {"session": named})
 
 
 def _with_session_in_id(where: str, fields: dict[str, Any]) -> Row:

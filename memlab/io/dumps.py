@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from memlab.errors import InputError
-from memlab.paths import replacing
 from memlab.io.files import check_file, check_size, shaped_like, suffix
 from memlab.io.json_values import read_json
+from memlab.paths import replacing
 
 Record = dict[str, Any]
+_OPENING_KINDS = ("turn", "episode", "forgotten")
 _ROWS_PER_GROUP = 10_000
 _PARQUET_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
 
@@ -31,10 +32,12 @@ def write_json_lines(path: Path, values: Iterable[Any]) -> int:
 
 
 def write_dump(path: Path, records: Iterable[Record]) -> int:
+    if suffix(path) != ".jsonl" and path.suffix.lower() != ".parquet":
+        raise InputError(f"{path}: an export's name must end in .jsonl, .jsonl.gz or .parquet")
+    if path.exists() and not _is_replaceable(path):
+        raise InputError(f"{path} exists and is not a memlab export; choose another name, or remove it")
     if suffix(path) == ".jsonl":
         return write_json_lines(path, records)
-    if path.suffix.lower() != ".parquet":
-        raise InputError(f"{path}: an export's name must end in .jsonl, .jsonl.gz or .parquet")
     with replacing(path) as scratch:
         # Parquet needs its columns before its first row, so the records wait on disk while those are found.
         spool = scratch.with_suffix(".jsonl")
@@ -44,11 +47,20 @@ def write_dump(path: Path, records: Iterable[Record]) -> int:
     return count
 
 
+def _is_replaceable(path: Path) -> bool:
+    """An earlier export, checked to its end, since a user may have added lines of their own to one."""
+    try:
+        kinds = {record["type"] for record in read_dump(path)}
+    except InputError:
+        return False
+    return not kinds or not kinds.isdisjoint(_OPENING_KINDS)
+
+
 def is_dump(path: Path, encoding: str | None = None) -> bool:
     if suffix(path) != ".jsonl":
         return suffix(path) == ".parquet"
     _, first = next(read_json(path, encoding), ("", None))
-    return _is_record(first)
+    return _is_record(first) and first["type"] in _OPENING_KINDS
 
 
 def read_dump(path: Path, encoding: str | None = None) -> Iterator[Record]:
@@ -59,7 +71,10 @@ def read_dump(path: Path, encoding: str | None = None) -> Iterator[Record]:
 
 
 def _is_record(value: Any) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(key), str) for key in ("type", "scope"))
+    """The mark of a forgotten turn has a key in place of a scope, whose name may itself be private."""
+    if not isinstance(value, dict):
+        return False
+    return isinstance(value.get("type"), str) and isinstance(value.get("scope", value.get("key")), str)
 
 
 def _write_parquet(path: Path, spool: Path) -> None:

@@ -27,6 +27,8 @@ def check_size(file: object, size: int) -> None:
 
 
 def check_file(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name the files in it, such as {path / '*.jsonl'}")
     if not path.is_file():
         raise InputError(f"{path}: no such file")
     check_size(path, path.stat().st_size)

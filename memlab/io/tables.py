@@ -37,8 +37,14 @@ class Columns:
         return {
             field: keys.index(name)
             for field, names in self.names.items()
-            if (name := next((name for name in names.split() if name in keys), None))
+            if (name := next(filter(keys.__contains__, names.split()), None))
         }
+
+    def unused(self, record: Mapping[str, Any]) -> list[str]:
+        """The keys of a JSON object that hold something, and that `pick` does not take."""
+        keys = [key for key, value in record.items() if _filled(value) and value not in ([], {})]
+        used = self.locate(keys).values()
+        return [key for place, key in enumerate(keys) if place not in used]
 
     def pick(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """The fields of a JSON object, as those of a table's row."""

@@ -27,16 +27,18 @@ _EXCEL_DAYS = range(20_000, 80_000)  # 1954 to 2119
 
 @dataclass(frozen=True)
 class TimeReader:
-    """Reads times in `zone` unless they state an offset, and numeric dates in whichever of `orders` fits."""
+    """Reads numeric dates in whichever of `orders` fits. `zone` is the user's, if they have named it."""
 
     orders: tuple[str, ...] = DATE_ORDERS
-    zone: tzinfo = UTC
+    zone: tzinfo | None = None
 
     @classmethod
     def of(cls, date_order: str | None = None, timezone: str | None = None) -> "TimeReader":
         if date_order and date_order.lower() not in DATE_ORDERS:
             raise InputError(f"date_order must be one of {', '.join(DATE_ORDERS)}, not {date_order!r}")
-        return cls((date_order.lower(),) if date_order else DATE_ORDERS, _zone(timezone) if timezone else UTC)
+        return cls(
+            (date_order.lower(),) if date_order else DATE_ORDERS, _zone(timezone) if timezone else None
+        )
 
     def learn(self, values: Iterable[Any]) -> "TimeReader":
         """Keep the orders that fit a whole column: one 25/03/2024 settles what 01/02/2024 means."""
@@ -50,11 +52,17 @@ class TimeReader:
         return replace(self, orders=orders)
 
     def read(self, value: Any, where: str) -> datetime | None:
+        """The time on the user's clock, so that "yesterday" in a message counts from their own day."""
+        at = self.as_written(value, where)
+        return at.astimezone(self.zone) if at and self.zone else at
+
+    def as_written(self, value: Any, where: str) -> datetime | None:
+        """With the offset that the value states; without one, in `zone` or else in UTC."""
         if value is None or value == "":
             return None
         try:
             at = self._parse(value.isoformat() if isinstance(value, date) else str(value).strip())
-            at = at if at.tzinfo else at.replace(tzinfo=self.zone)
+            at = at if at.tzinfo else at.replace(tzinfo=self.zone or UTC)
             if at.astimezone(UTC).year not in _YEARS:
                 raise ValueError(value)
         except InputError as error:
@@ -97,7 +105,7 @@ class TimeReader:
             number /= 1000
         if number < 1e8:
             raise ValueError(text)
-        return datetime.fromtimestamp(number, self.zone)
+        return datetime.fromtimestamp(number, self.zone or UTC)
 
     def _day(self, match: re.Match[str]) -> date:
         days = sorted(set(_days(match, self.orders).values()))
