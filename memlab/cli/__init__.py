@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,7 +15,7 @@ _MODULES = {
     "import": "transfer",
     "export": "transfer",
     "search": "memory",
-    "chat": "memory",
+    "chat": "chat",
     "mcp": "memory",
     "label": "label",
     "compare": "compare",
@@ -35,8 +36,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A console or pipe in a code page such as GBK cannot show every character that people write.
         sys.stdout.reconfigure(errors="replace")
     try:
-        arguments = _parser(argv[0] if argv else "").parse_args(argv)
+        arguments = _parse(argv)
         return arguments.run(arguments) or 0
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (MemlabError, OSError) as error:
         print(f"memlab: {error}", file=sys.stderr)
         return 2
@@ -44,11 +49,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _parser(command: str) -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     """A known command loads only its own module, so that it starts fast. Help needs them all."""
     parser = argparse.ArgumentParser(prog="memlab", description=memlab.__doc__)
     parser.add_argument("--version", action="version", version=memlab.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
+    for module in [_MODULES[argv[0]]] if argv and argv[0] in _MODULES else dict.fromkeys(_MODULES.values()):
         import_module(f"memlab.cli.{module}").register(commands)
-    return parser
+    arguments, unknown = parser.parse_known_args(argv)
+    if "passed_on" in arguments:
+        arguments.passed_on = [option for option in unknown if option != "--"]
+    elif unknown:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    return arguments

@@ -6,12 +6,18 @@ import time
 from pathlib import Path
 
 from memlab.cli.options import Commands
-from memlab.errors import needs_extra
+from memlab.errors import InputError, needs_extra
 from memlab.paths import replacing, shipped
 
 
 def register(commands: Commands) -> None:
-    lab = commands.add_parser("lab", help="open JupyterLab on memlab's notebooks")
+    lab = commands.add_parser(
+        "lab",
+        help="open JupyterLab on memlab's notebooks",
+        epilog="Other options go to JupyterLab, such as --allow-root or --ip=127.0.0.1. "
+        "Join each to its value with =.",
+        allow_abbrev=False,
+    )
     lab.add_argument(
         "folder",
         metavar="DIR",
@@ -23,9 +29,9 @@ def register(commands: Commands) -> None:
     lab.add_argument("--port", type=int, help="default: JupyterLab's own")
     lab.add_argument("--no-browser", action="store_true", help="only print the address")
     lab.add_argument(
-        "--execute", action="store_true", help="instead, run every notebook and save its outputs"
+        "--execute", action="store_true", help="instead, run memlab's notebooks and save their outputs"
     )
-    lab.set_defaults(run=run_lab)
+    lab.set_defaults(run=run_lab, passed_on=[])
 
 
 def run_lab(arguments: argparse.Namespace) -> None:
@@ -35,9 +41,11 @@ def run_lab(arguments: argparse.Namespace) -> None:
         from memlab.notebook.execution import execute
 
     folder = arguments.folder.expanduser()
-    _copy_missing(folder)
+    if arguments.execute and arguments.passed_on:
+        raise InputError(f"--execute starts no JupyterLab to take {arguments.passed_on[0]}")
+    notebooks = _copy_missing(folder)
     if arguments.execute:
-        for path in sorted(folder.glob("*.ipynb")):
+        for path in notebooks:
             start = time.perf_counter()
             execute(path)
             print(f"{path}: {time.perf_counter() - start:.0f} s", flush=True)
@@ -45,11 +53,14 @@ def run_lab(arguments: argparse.Namespace) -> None:
     options = [f"--ServerApp.root_dir={folder.resolve()}"]
     options += ["--no-browser"] * arguments.no_browser
     options += [] if arguments.port is None else [f"--port={arguments.port}"]
-    LabApp.launch_instance(options)
+    LabApp.launch_instance(options + arguments.passed_on)
 
 
-def _copy_missing(folder: Path) -> None:
-    for source in sorted(shipped("notebooks").glob("*.ipynb")):
+def _copy_missing(folder: Path) -> list[Path]:
+    """Returns memlab's notebooks in `folder`, which may hold the user's own too."""
+    sources = sorted(shipped("notebooks").glob("*.ipynb"))
+    for source in sources:
         if not (folder / source.name).exists():
             with replacing(folder / source.name) as scratch:
                 shutil.copyfile(source, scratch)
+    return [folder / source.name for source in sources]
