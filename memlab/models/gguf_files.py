@@ -9,7 +9,8 @@ from memlab.errors import InputError, ModelError
 from memlab.models.model_files import checksum, find_checkpoint, hub_file
 from memlab.paths import cache_dir, replacing
 
-QUANTISATIONS = ("Q8_0", "Q4_0", "F16")
+_K_QUANTISATIONS = ("Q6_K", "Q5_K_M", "Q4_K_M")  # Only llama.cpp itself can write these.
+QUANTISATIONS = ("F16", "Q8_0", *_K_QUANTISATIONS, "Q4_0")
 DEFAULT_QUANTISATION = "Q8_0"
 
 
@@ -45,5 +46,11 @@ def _converted(model: str, quantisation: str) -> GgufFile:
             from memlab.models.gguf_conversion import convert
 
             with replacing(path) as scratch:
-                convert(checkpoint, quantisation, scratch)
+                if quantisation in _K_QUANTISATIONS:
+                    from memlab.models.llama_library import quantise
+
+                    convert(checkpoint, "F16", unquantised := scratch.with_suffix(".f16"))
+                    quantise(unquantised, quantisation, scratch)
+                else:
+                    convert(checkpoint, quantisation, scratch)
     return GgufFile(f"{checkpoint.name}:{quantisation}", path)

@@ -21,30 +21,16 @@ import numpy as np
 from memlab.errors import InputError, ModelError, ReaderError, needs_extra
 from memlab.models.chat_template import ChatTemplate
 from memlab.models.gguf_files import GgufFile
+from memlab.models.llama_library import llama, logged
 from memlab.models.reader_protocol import Reply, Schema, check_room, window
 from memlab.models.thinking import OPENING, Draft, Piece, ends_in, thinking_tokens
 from memlab.records import Message
 
 with needs_extra("llama"):
-    import llama_cpp as llama
     from llama_cpp.llama_grammar import json_schema_to_gbnf
 
 _BATCH = 512
 _BUFFER = re.compile(r"(\S+) +(model|KV|RS|output|compute) buffer size = +([\d.]+) MiB")
-_ERROR_LEVEL = 4
-
-_loading = threading.local()
-
-
-@llama.llama_log_callback
-def _log(level: int, text: bytes, _: object) -> None:
-    """Keep what llama.cpp says while this thread loads a model, and print nothing."""
-    if (lines := getattr(_loading, "lines", None)) is not None:
-        lines.append((level, text.decode(errors="replace")))
-
-
-llama.llama_log_set(_log, ctypes.c_void_p())
-llama.llama_backend_init()
 
 
 class LlamaReader:
@@ -131,7 +117,7 @@ class LlamaReader:
         options = llama.llama_model_default_params()
         options.vocab_only = vocab_only
         options.n_gpu_layers = -1  # All of them, where there is a GPU.
-        return self._logged(lambda: llama.llama_model_load_from_file(os.fsencode(self._path), options))
+        return logged(self._path, lambda: llama.llama_model_load_from_file(os.fsencode(self._path), options))
 
     def _load_weights(self) -> None:
         options = llama.llama_context_default_params()
@@ -141,7 +127,9 @@ class LlamaReader:
         options.swa_full = False  # Sliding-window layers keep only their window, as in llama.cpp's server.
         model, model_log = self._load_model(vocab_only=False)
         try:
-            self._context, context_log = self._logged(lambda: llama.llama_init_from_model(model, options))
+            self._context, context_log = logged(
+                self._path, lambda: llama.llama_init_from_model(model, options)
+            )
         except ModelError:
             llama.llama_model_free(model)
             raise
@@ -149,19 +137,6 @@ class LlamaReader:
         self.buffers = {}
         for device, kind, mib in _BUFFER.findall(model_log + context_log):
             self.buffers[device, kind] = self.buffers.get((device, kind), 0) + float(mib)
-
-    def _logged(self, load: Callable[[], Any]) -> tuple[Any, str]:
-        """What `load` returns, and llama.cpp's log of it."""
-        lines: list[tuple[int, str]] = []
-        _loading.lines = lines
-        try:
-            loaded = load()
-        finally:
-            _loading.lines = None
-        if not loaded:
-            reason = next((text.strip() for level, text in lines if level == _ERROR_LEVEL), "no reason given")
-            raise ModelError(f"llama.cpp cannot load {self._path}: {reason}")
-        return loaded, "".join(text for _, text in lines)
 
     @contextmanager
     def _sampler(self, schema: Schema | None) -> Iterator[Any]:
