@@ -118,7 +118,7 @@ def test_prompts_differ_in_their_context_alone_and_no_system_skips_the_reader():
     rows = memlab.compare(dataset(conversation("a")), systems, reader).questions
     assert rows["reply"].notna().all() and not rows["rejected"].any()
     assert rows["gated"].groupby(rows["system"]).all().to_dict()["shut"]
-    bare = {prompt for prompt in reader.prompts if len(prompt.splitlines()) == 4}
+    bare = {prompt for prompt in reader.prompts if len(prompt.splitlines()) == 3}
     assert len(bare) == 4 and all("Today is 1 May 2024." in prompt for prompt in bare)
     for row in rows[rows["context"] != ""].itertuples():
         ((role, request),) = (prompt.split("\n", 1) for prompt in bare if row.question in prompt)

@@ -17,12 +17,14 @@ _ROLE = (
 
 
 def answer_prompt(context: str, question: str, today: datetime, position: str = "user") -> list[Message]:
-    """The context comes before the date and the question, so that questions on one context share a prefix."""
-    request = f"Today is {render_day(today)}.\nQuestion: {question}\nShort answer:"
+    """The question comes last, so that questions on one context share a prefix, which is read once."""
+    # Beside the question, the date is what a small reader answers to any "when".
+    role = f"Today is {render_day(today)}. {_ROLE}"
+    request = f"Question: {question}\nShort answer:"
     system, user = {
-        "user": ([_ROLE], [context, request]),
-        "system-start": ([context, _ROLE], [request]),
-        "system-end": ([_ROLE, context], [request]),
+        "user": ([role], [context, request]),
+        "system-start": ([context, role], [request]),
+        "system-end": ([role, context], [request]),
     }[position]
     return [
         Message(role="system", content="\n\n".join(filter(None, system))),
