@@ -249,14 +249,18 @@ def test_slacks_notices_and_empty_posts_are_skipped_and_a_bot_is_no_user(read):
 
 def test_what_is_only_partly_understood_is_reported(read):
     content = [*blocks("Hi"), {"type": "caption", "text": "A kite"}]
-    read([{"role": "copilot", "content": content, "posted": "2024-05-01"}, {"text": "Yo", "reply": "Hey"}])
+    read([{"role": "tutor", "content": content, "posted": "2024-05-01"}, {"text": "Yo", "reply": "Hey"}])
     assert set(read.findings.notes) == {
         "fields not used: posted, reply",
-        "unknown roles, taken for people's names: copilot",
+        "unknown roles, taken for people's names: tutor",
         "turns with no role or speaker are taken as the user's",
         "content blocks whose text was not read: caption",
         "2 turns have no time",
     }
+    read("sender,text,at\nClaude,Hi,2024-05-01\n", "a.csv")
+    assert read.findings.notes == [
+        "speakers taken for people, since no role marks them as assistants: Claude"
+    ]
     with pytest.raises(InputError, match="must be text"):
         read([{"role": "user", "content": [["Hi"]]}])
 

@@ -14,8 +14,16 @@ from memlab.errors import InputError
 from memlab.io import apps, claude_code
 from memlab.io.files import File, check_size, open_zip, suffix
 from memlab.io.json_values import read_json, read_wrapped
-from memlab.io.messages import MESSAGE_COLUMNS, Findings, sender, stated_role, to_turns, written_time
-from memlab.io.tables import TABLE_SUFFIXES, Row, cell_text, read_table
+from memlab.io.messages import (
+    ASSISTANTS,
+    MESSAGE_COLUMNS,
+    Findings,
+    sender,
+    stated_role,
+    to_turns,
+    written_time,
+)
+from memlab.io.tables import TABLE_SUFFIXES, Row, cell_text, keyword, read_table
 from memlab.io.times import TimeReader
 from memlab.records import Turn
 
@@ -108,6 +116,8 @@ def _note_doubts(rows: list[Row], findings: Findings) -> None:
         role, speaker = sender(fields)
         if role == "user" and speaker == stated_role(fields):
             findings.note("unknown roles, taken for people's names", stated_role(fields))
+        elif not stated_role(fields) and keyword(speaker) in ASSISTANTS:
+            findings.note("speakers taken for people, since no role marks them as assistants", str(speaker))
         elif "text" in fields and not stated_role(fields) and "speaker" not in fields:
             findings.note("turns with no role or speaker are taken as the user's")
 

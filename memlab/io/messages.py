@@ -43,7 +43,7 @@ _ROLES = {
 }
 _TYPES = ("human", "user", "ai", "assistant", "bot", "system", "tool", "function", "function_call")
 # In a role column these are assistants. As speakers they could be people.
-_ASSISTANTS = ("agent", "claude", "bard", "bing", "gemini")
+ASSISTANTS = ("agent", "claude", "bard", "bing", "gemini", "copilot", "deepseek", "grok", "llm")
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text", "audio_transcription", "voice_note")
 # Telegram cuts a text into runs wherever its formatting changes.
 _TEXT_RUNS = (
@@ -188,7 +188,7 @@ def stated_role(fields: dict[str, Any]) -> str:
 
 def role_and_speaker(role: str, speaker: str) -> tuple[str, str | None]:
     """Either column may hold a role or a person's name; people have the role "user"."""
-    if known := _ROLES.get(keyword(role)) or ("assistant" if keyword(role) in _ASSISTANTS else None):
+    if known := _ROLES.get(keyword(role)) or ("assistant" if keyword(role) in ASSISTANTS else None):
         return known, speaker or None
     if known := _ROLES.get(keyword(speaker)):
         return known, None
