@@ -12,7 +12,8 @@ from memlab.errors import InputError
 from memlab.eval.check import check, write_baseline
 
 BASELINE = Path("eval/baseline.json")
-CHECK = ["check", "--dataset", "chats.jsonl", "--set", "gate=false"]
+RELEASED = Path(__file__).parent / "fixtures" / "released-0.1.0"
+CHECK = ["check", "--dataset", "chats.jsonl"]
 
 
 @pytest.fixture
@@ -39,8 +40,36 @@ def test_a_regression_fails_and_names_its_questions(project, capsys):
 
 
 def test_an_improvement_passes(project):
-    assert main([*CHECK, "--set", "budget=1", "--update"]) == 0
+    baseline = json.loads(BASELINE.read_text())
+    baseline["questions"]["a/a-q0"][baseline["metrics"].index("evidence_recall")] = 0
+    BASELINE.write_text(json.dumps(baseline))
     assert main(CHECK) == 0
+
+
+def test_contexts_that_grow_fail(project, capsys):
+    assert main([*CHECK, "--set", "budget=30", "--update"]) == 0
+    assert main([*CHECK, "--set", "budget=240"]) == 1
+    assert "FAILED: context_tokens" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["runs/check/summary.md", "runs/check/junit.xml", BASELINE])
+def test_a_file_that_memlab_did_not_write_stays(project, name):
+    assert main(CHECK) == main(CHECK) == 0
+    Path(name).write_text("Mine")
+    assert main([*CHECK, "--update"] if name == BASELINE else CHECK) == 2
+    assert Path(name).read_text() == "Mine"
+
+
+def test_a_tolerance_written_as_text_is_named(project, capsys):
+    BASELINE.write_text(BASELINE.read_text().replace('"mrr": 0.015', '"mrr": "0.015"'))
+    assert main(CHECK) == 2
+    assert '"tolerances.mrr" should be a valid number' in capsys.readouterr().err
+
+
+def test_the_baseline_and_labels_of_the_first_release_still_gate(tmp_path):
+    command = ["check", f"--dataset={RELEASED}/labels.jsonl", f"--baseline={RELEASED}/baseline.json"]
+    assert main([*command, f"--out={tmp_path}"]) == 0
+    assert main([*command, f"--out={tmp_path}", "--set=budget=1"]) == 1
 
 
 def test_edited_tolerances_apply_and_survive_an_update(project):
@@ -67,7 +96,7 @@ def test_a_missing_or_damaged_baseline_is_named(tmp_path, capsys, text):
 
 
 def test_with_a_reader_more_hallucination_is_a_regression_and_slowness_is_not(tmp_path):
-    unchecked = memlab.compare(dataset(), {"tiered": {"gate": False, "answer_check": False}}, WordReader())
+    unchecked = memlab.compare(dataset(), ["tiered"], WordReader())
     checked = unchecked.rescore(check=True)
     write_baseline(checked, path := tmp_path / "base.json")
     metrics = check(unchecked, path).metrics
@@ -79,11 +108,12 @@ def test_with_a_reader_more_hallucination_is_a_regression_and_slowness_is_not(tm
 
 def test_the_gate_catches_three_faults_on_the_bundled_set(tmp_path):
     faults = {
-        "no keywords": {"weights.keyword": 0},
-        "no neighbours": {"neighbours": 0},
+        "no ranking": {"weights": dict.fromkeys(memlab.Config().weights, 0)},
         "small budget": {"budget": memlab.Config().budget // 10},
+        "large budget": {"budget": memlab.Config().budget * 8},
     }
-    report = memlab.compare("bundled", {"tiered": "tiered", **faults})
+    data = memlab.load_dataset("bundled").where(lambda chat, _: chat.id == "en-1").sample(12)
+    report = memlab.compare(data, {"tiered": "tiered", **faults})
     write_baseline(report, path := tmp_path / "base.json")
     passed = {system: check(report, path, system).passed for system in report.manifest["systems"]}
     assert passed == {"tiered": True} | dict.fromkeys(faults, False)

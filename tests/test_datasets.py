@@ -1,5 +1,7 @@
 import gzip
+import io
 import json
+import tarfile
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -226,3 +228,95 @@ def test_hugging_face_datasets_load_as_their_rows(native):
     assert load_dataset(rows).checksum == load_dataset(native(conversation(2))).checksum
     both = load_dataset(datasets.DatasetDict(validation=rows, test=rows))
     assert [c.split for c in both.conversations] == ["dev", "test"]
+
+
+def test_a_message_may_stand_in_mid_history_with_evidence_alone(native, tmp_path):
+    turns = [{"id": n, "session": f"s{n}", "text": "Hi", "at": f"2024-05-0{n}"} for n in (1, 2, 3)]
+    asked = {"text": "Go on", "needs_any_of": [[1, 2]], "before": 3, "drafted_by": "a reader"}
+    dataset = load_dataset(native({"turns": turns, "questions": [asked]}))
+    (moment,) = dataset.conversations[0].moments()
+    assert (moment.question.answers, moment.question.answerable) == (None, True)
+    assert (moment.question.needs, moment.question.evidence) == ((("1", "2"),), ("1", "2"))
+    assert (len(moment.turns), moment.session, moment.now.day) == (2, "s3", 3)
+    assert dataset.credit == "1 of 1 questions are model-labelled, by a reader"
+    assert load_dataset(dataset.save(tmp_path / "copy.jsonl")).conversations == dataset.conversations
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [
+        ({}, 'has no "answers" and no "evidence"'),
+        ({"evidence": "t1", "before": "t9"}, "before 't9' is not the id of a turn"),
+        ({"evidence": "t1", "before": "t1"}, "'t1' is not earlier than before 't1'"),
+        ({"needs_any_of": [["t1"], []]}, "an empty group"),
+        ({"needs_any_of": [["t9"]]}, "evidence 't9' is not the id of a turn"),
+    ],
+)
+def test_a_label_that_no_system_could_meet_is_refused(native, question, message):
+    with pytest.raises(InputError, match=message):
+        load_dataset(native(conversation() | {"questions": [{"text": "Go on"} | question]}))
+
+
+@pytest.mark.parametrize("name", ["export.zip", "chats.jsonl", "conversations.json", "chats.csv"])
+def test_chats_without_labels_say_what_to_run(tmp_path, name):
+    (tmp_path / name).write_bytes(b"PK\x03\x04\xff" if name == "export.zip" else b'[{"text": "Hi"}]')
+    with pytest.raises(InputError, match=f"memlab label .*{name} --out"):
+        load_dataset(tmp_path / name)
+
+
+def archive(path, files):
+    with tarfile.open(path, "w:gz") as packed:
+        for name, value in files.items():
+            member = tarfile.TarInfo(f"repository-main/{name}")
+            member.size = len(content := json.dumps(value).encode())
+            packed.addfile(member, io.BytesIO(content))
+
+
+def test_memora_takes_the_marked_user_turn_with_most_words_of_the_item(data):
+    said = [("user_agent", "One more thing.", True), ("ai_agent", "Oil the gate?", True)]
+    said += [("user_agent", "Oil the gate, maybe.", False), ("user_agent", "Do oil the gate.", True)]
+    turns = [dict(zip(("speaker", "message", "share_memory"), item, strict=True)) for item in said]
+    requests = [
+        {"question": text, "question_date": "2025-06-07", "memory_evidence": evidence}
+        for text, evidence in {
+            "To do?": {"tasks": [{"value": "Oil gate", "session_id": 4}]},
+            "Hm?": {},
+        }.items()
+    ]
+    files = {
+        "conversations/session_0004.json": {"session_id": 4, "date": "2025-06-01", "conversation": turns},
+        "evaluation_questions_nurse.json": {"questions": {"remembering": requests}},
+    }
+    archive(data / "memora.tar.gz", {f"data/weekly/nurse/{name}": value for name, value in files.items()})
+    (chat,) = load_dataset("memora", "test").conversations
+    assert [turn.role for turn in chat.turns] == ["user", "assistant", "user", "user"]
+    assert [(q.text, q.answers, q.evidence) for q in chat.questions] == [("To do?", None, ("4-3",))]
+
+
+def test_realmem_asks_each_query_in_its_place(data):
+    def session(uuid, turns, memories=()):
+        day = "2025-12-20 (Saturday)"
+        return {
+            "session_uuid": uuid,
+            "current_time": day,
+            "dialogue_turns": turns,
+            "extracted_memory": memories,
+        }
+
+    plan = {"content": "Has a plan", "source_content_snapshot": "Start with Oslo."}
+    first = [
+        {"speaker": "User", "content": "Plan a trip."},
+        {"speaker": "Assistant", "content": "Start with Oslo."},
+    ]
+    second = [
+        {"speaker": "User", "content": "What next?", "is_query": True},
+        {"speaker": "Assistant", "content": "Bergen.", "memory_used": [plan | {"session_uuid": "a"}]},
+    ]
+    dialogues = {"dialogues": [session("a", first, [plan]), session("b", second)]}
+    archive(data / "realmem.tar.gz", {"dataset/Kenta_Tanaka_dialogues_256k.json": dialogues})
+    (moment,) = load_dataset("realmem", "dev").conversations[0].moments()
+    assert (moment.question.text, moment.session, len(moment.turns)) == ("What next?", "1", 2)
+    assert [turn.text for turn in moment.evidence] == ["Start with Oslo."]
+    (data / "realmem.tar.gz").write_bytes((data / "realmem.tar.gz").read_bytes()[:60])
+    with pytest.raises(InputError, match="is damaged"):
+        load_dataset("realmem")

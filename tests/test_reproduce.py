@@ -10,6 +10,7 @@ from memlab.cli import main
 from memlab.config import read_toml
 from memlab.errors import InputError
 from memlab.eval.reproduce import DESIGNS, reproduce
+from memlab.eval.reproduce.fact_updates import later_shown
 from memlab.eval.reproduce.verdicts import DIRECTION, FAILS, HOLDS, UNTESTED, verdict
 from memlab.paths import shipped
 
@@ -112,9 +113,9 @@ def test_the_command_writes_one_table_as_csv_and_markdown(tmp_path, capsys):
         ('method = "top-k"', 'method = "guess"', "unknown method 'guess'"),
         ("memories =", "memoires =", "memories"),
         ('rule = "ratios"', 'rule = "roughly"', "unknown rule 'roughly'"),
-        ('experiment = "store"', 'experiment = "shop"', "there is no 'shop'"),
+        ('experiment = "store"', 'experiment = "shop"', "has no experiment 'shop'"),
         ('"search_ms"', '"speed"', "unknown metric 'speed'"),
-        ('"top 3" = 12', '"top 3" = "fast"', "fast"),
+        ('"top 3" = 12', '"top 3" = "fast"', "claimed.*top 3.* should be a valid number"),
     ],
 )
 def test_a_mistake_in_a_claim_file_is_named(tmp_path, old, new, message):
@@ -129,3 +130,38 @@ def test_an_unknown_design_or_a_bad_sample_is_refused():
         reproduce("funel")
     with pytest.raises(InputError, match="at least 1"):
         reproduce("hybrid", sample=0)
+
+
+def test_claims_are_written_as_they_are_tested_and_never_over_a_users_file(tmp_path):
+    class Interrupted(WordReader):
+        def complete(self, *arguments):
+            raise KeyboardInterrupt
+
+    claims, out = shrunk("distill", tmp_path, "off-topic", "position"), tmp_path / "out"
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            reproduce(claims, dataset(), Interrupted(), cache=False, out=out)
+    assert len(pd.read_csv(out / "claims.csv")) == 1 and "1 of its 2" in (out / "claims.md").read_text()
+    (out / "claims.md").write_text("Mine")
+    with pytest.raises(InputError, match="did not write"):
+        reproduce(claims, dataset(), out=out)
+
+
+def test_a_table_is_one_experiment_on_several_sets(tmp_path, capsys):
+    dataset().save(tmp_path / "tiny.jsonl")
+    table = {
+        "columns": ["evidence_recall"],
+        "experiment": {"dataset": "tiny.jsonl", "systems": ["buffer", "bm25"]},
+        "runs": {"short": {}, "long": {"buffer_rounds": 9}},
+    }
+    (tmp_path / "mine.toml").write_text(tomli_w.dumps(table))
+    assert main(["reproduce", "--tables", str(tmp_path / "mine.toml"), f"--out={tmp_path}/out"]) == 0
+    rows = pd.read_csv(tmp_path / "out/mine.csv").to_numpy().tolist()
+    assert rows == [["short", "buffer", 0], ["short", "bm25", 1], ["long", "buffer", 1], ["long", "bm25", 1]]
+    assert "bm25" in capsys.readouterr().out and (tmp_path / "out/mine/long/report.html").exists()
+
+
+def test_every_test_pair_of_fact_updates_is_hidden_and_asked_for():
+    table = later_shown("zh", dataset()).set_index("split")
+    assert table["pairs"].to_dict() == table["earlier_shown"].to_dict() == {"test": 6, "test-direct": 10}
+    assert (table["later_shown_too"] == table["both_shown"] / table["pairs"]).all()

@@ -20,7 +20,7 @@ def language_of(*texts: str) -> str:
 def assemble(name: str, conversations: Iterable[Conversation], notes: Iterable[str] = ()) -> Dataset:
     timed = [_timed(conversation) for conversation in conversations if conversation.questions]
     if not timed:
-        raise InputError(f"{name} holds no questions")
+        raise InputError(f"{name} holds no questions; `memlab label` drafts some from chats")
     check_unique(name, "conversation", (conversation.id for conversation in timed))
     ready = tuple(_with_splits(_with_unique_question_ids(timed)))
     return Dataset(name, checksum(ready), ready, _drafting_credit(ready), tuple(notes))

@@ -22,6 +22,7 @@ from memlab.paths import shipped
 NAMES = ("bundled", *PUBLIC_SETS)
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_CHAT_SUFFIXES = (".zip", ".db", ".sqlite", ".txt", ".md")
 
 
 def load_dataset(
@@ -73,7 +74,10 @@ def _bundled() -> Dataset:
 
 def _from_file(path: Path, times: TimeReader, encoding: str | None) -> Dataset:
     check_file(path)
-    _, first = ("", {}) if suffix(path) == ".zip" else next(read_json(path, encoding), ("", None))
+    if suffix(path) in _CHAT_SUFFIXES:
+        raise InputError(f"{path} has no labelled questions; {_how_to_label(path)}")
+    _, first = next(read_json(path, encoding), ("", None))
+    first = first[0] if isinstance(first, list) and first else first
     if isinstance(first, dict) and "qa" in first:
         return read_locomo(path)
     if isinstance(first, dict) and "haystack_sessions" in first:
