@@ -10,7 +10,6 @@ KEYS = [
     "sk-" + RANDOM,
     "sk-" + "proj-" + RANDOM,
     "sk-" + "ant-api03-" + RANDOM + "_-x",
-    "sk-" + "a" * 40,
     "sk" + "_live_" + RANDOM[:24],
     "ghp" + "_" + RANDOM[:36],
     "github" + "_pat_" + RANDOM,

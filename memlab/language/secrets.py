@@ -1,169 +1,140 @@
 """Masks credentials before they are stored.
 
-A secret is known by its issuer's format or by the name beside it, never by looking random, so hashes and
-ids survive.
+A credential is known by its issuer's format, by its place in a URL, a command or a call, or by a label beside
+it. Looking random is never enough, so hashes and ids survive.
 """
 
 import re
-from collections.abc import Callable
+import string
+from collections.abc import Iterator
 
-from memlab.language.patterns import Lazy, fold
+from memlab.language.patterns import Lazy, cue_of, fold
+from memlab.language.secret_labels import LABEL_CUES, labelled_secrets
+from memlab.language.secret_values import PLACEHOLDER, Look, is_card_number, is_random, look_of
 
-PLACEHOLDER = "[secret]"
+__all__ = ["PLACEHOLDER", "mask_secrets"]
 
-# Each format comes with the lower-case text that it must hold, which is far cheaper to look for.
-_FORMATS = {
-    "sk-": r"sk-(?=[\w-]{0,80}(?:[A-Z\d]\w{7}|\w{20}))[\w-]{20,}",
-    "k_": r"[sr]k_(?:live|test)_\w{16,}|gsk_\w{30,}",
-    "whsec_": r"whsec_\w{24,}",
-    "_": r"gh[pousr]_\w{30,}|github_pat_\w{30,}|(?:hf|npm|r8)_[A-Za-z\d]{30,}"
-    r"|(?:shpat|do[opr]_v1)_[a-f\d]{32,}",
-    "-": r"(?:glpat|GOCSPX)-[\w-]{20,}|(?:xox[abeprs]|xapp)-\d[\w-]{10,}|pypi-AgE[\w-]{30,}"
-    r"|(?:xai|pplx|tvly|nvapi)-(?=[\w-]{0,12}\w{16})[\w-]{28,}",
-    "kia": r"AKIA[A-Z\d]{16}\b",
-    "asia": r"ASIA(?=[A-Z]{0,15}\d)[A-Z\d]{16}\b",
-    "ltai": r"LTAI[A-Za-z\d]{12,24}\b",
-    "akid": r"AKID[A-Za-z\d]{32}\b",
-    "aiza": r"AIza[\w-]{30,}",
-    "ya29.": r"ya29\.[\w.-]{20,}[\w-]",
-    "sg.": r"SG\.[\w-]{20,24}\.[\w-]{39,}",
-    "eyj": r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
-    ":aa": r"\d{8,10}:AA[\w-]{33}",
-}
-_KEY_BLOCK = (
-    r"(?P<secret>-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_ISSUED = Lazy(
+    r"(?:(?<![A-Za-z\d])|(?<=/bot))(?:"
+    r"(?P<prefixed>(?:sk|[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|gl(?:pat|rt|dt|ptt)|xox[abeprs]|xapp|hf|npm"
+    r"|pypi|gsk|r8|xai|pplx|tvly|nvapi|shp(?:at|ss|ca|pa)|do[opr]_v1|ntn|secret|lin_api|sbp|dckr_pat|glsa|lsv2|pcsk"
+    r"|figd|PMAK|GOCSPX|sq0(?:atp|csp)|xkeysib|AGE-SECRET-KEY)[-_]|(?:hv[sb]|ya29)\.|AIza|dapi|ATATT)[\w-]{20,}+"
+    r"|(?:AKIA|ASIA(?=[A-Z]{0,15}\d))[A-Z\d]{16}\b|LTAI[A-Za-z\d]{12,24}\b|AKID[A-Za-z\d]{32}\b"
+    r"|SG\.[\w-]{20,24}\.[\w-]{39,}|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|\d{8,10}:AA[\w-]{33})"
+)
+# Keys and card numbers are looked for only in runs of their characters, which are cheap to find.
+_KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}_.:-".encode()
+_AS_KEYS = bytes.maketrans(_KEY_CHARACTERS, b"k" * len(_KEY_CHARACTERS))
+_AS_ZEROS = bytes.maketrans(string.digits.encode(), b"0" * 10)
+_KEY_RUN = b"k" * 16
+_KEY_BLOCK = Lazy(
+    r"-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=(?:\s|\\n)++(?:[A-Za-z\d+/]{16}|[A-Z][\w-]+:))"
     # With no end line (a cut paste), the lines of base 64 that follow are still the key.
     r"(?:(?:[^-]++|-(?!----))*+-----END [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"|(?:(?:\s|\\n)++[A-Za-z\d+/=]{16,}+)*+))"
+    r"|(?:(?:\s|\\n)++[A-Za-z\d+/=]{16,}+)++)"
 )
-_IN_URL = r"://[^\s/:@]{0,100}:(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\[])"
-_WEBHOOK = r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]{20,})"
-_HEADER = r"(?:\bbearer|authorization[\"']?: ?[\"']?(?:basic|token)) +(?P<secret>[\w.~+/-]{7,}[\w+/]=*)"
-_CURL = r"\bcurl [^\n]{0,200}?(?:-u|--user) [\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']{1,200})"
-_MYSQL = r"\bmysql\w{0,8} (?:[^\n]{0,200}? )?-p[\"']?(?P<secret>[^\s\"']{1,200})"
-
-_NAME = Lazy(
-    r"pass(?:word|wd|phrase|code)|pwd|\bpw\b|(?<=_)pass|secret(?!\])(?:[ _-]?(?:access[ _-]?)?key)?|token"
-    r"|\bpin(?: code| number)?|(?:api|access|private|auth|account|license|licence|app|encryption"
-    r"|signing)[ _-]?key|密码|口令|密钥|秘钥|令牌"
+_CARD = Lazy(
+    r"[2-6](?<![\w.].)\d{3}(?P<gap>[ -]?)\d{4}(?:\d\d(?P=gap)\d{5}|(?:(?P=gap)\d{4}){2}(?:\d{3})?)(?!\d)"
+    r"(?P<rest>(?:[ ,|]{1,3}[01]\d[/|]\d{2,4})?(?:[ ,|]{1,3}(?P<code>\d{3}|(?<=[/|]\d\d.)\d{4})\b)?)"
 )
-_NAME_CUES = ("pass", "pw", "secret", "token", "key", "pin", "密", "口令", "钥", "令牌")
-# Printable ASCII without quotes. A comma or semicolon belongs to a value unless a space or a setting follows.
-_WORD = r"(?:[!#-&(-+\--:<-_a-~]|[,;](?=\w)(?![\w ]{1,30}=))"
-_REST_OF_WORD = Lazy(f"{_WORD}*+")
-_VALUE = Lazy(
-    r"(?:(?P<assigned>[\"'\]*]{0,2} {0,20}(?::=|=>|=(?!=)|[:：](?: ?str =)?)\*{0,2})"
-    r"|(?P<told>(?: (?:for|to|on|of|at) (?:[\w.@'-]{1,40} ){0,3}?[\w.@'-]{1,40})?"
-    r"(?:'s| is| was| to(?= \S*\d)| (?:has been |is |was )?(?:changed|set|reset) to)(?: now| still)?[: ]"
-    r"| ?(?:就?是|为|(?:改|换|设|设置|重置|修改)[成为]了?)[:：]?)|(?P<bare> ?))[ \t]{0,20}"
-    rf"(?:[\"'`“‘「](?P<quoted>[^\"'`”’」\n]{{1,4000}}+)[\"'`”’」]|(?P<word>{_WORD}{{1,100}}+))"
+_CARD_WORDS = Lazy(r"card|visa|amex|credit|debit|\bcv[vc]|\bexp|卡")
+
+_ARGUMENT = r"(?P<quote>[\"'])?(?P<secret>(?(quote)[^\n]{1,200}?(?=(?P=quote))|(?![-<>|])[!-~]{1,200}+))"
+_GAP = r" +(?:\\\n *)?"
+# The options and arguments of one command, which prose or a second command would break.
+_OPTIONS = rf"(?:{_GAP}(?:-[!-~]++(?: (?!-)[!-~]++)?|[\w-]*+[.:/][!-~]++)){{0,12}}?{_GAP}"
+_STRING = r"(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}')"
+# Places that hold a password with no label, by a cue in the folded text. A plain word counts in each.
+_PLACES = {
+    "://": r"://(?:[^\s/:@]{0,100}:|(?=[a-z\d_-]{30}))(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\[])",
+    "@tcp(": r":(?P<secret>[^\s:]{1,200})@tcp\(",
+    "hooks": r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>(?=\w*\d)[\w/-]{20,})",
+    "authorization": r"authorization[\"']?: ?[\"']?(?:basic|bearer|token) +(?![a-z]+ [a-z])(?P<secret>[\w.~+/-]{8,}+=*)",
+    "curl ": r"\bcurl (?:[^\n]|\\\n){0,300}?-u(?:ser)? ?(?P<quote>[\"'])?[^\s:]{1,100}:"
+    r"(?P<secret>(?(quote)[^\s\"']|[!-~]){1,200})",
+    " -p": rf"\b(?:(?:mysql\w{{0,8}}|mariadb(?:-dump)?|7z \w)(?: \w+)?{_OPTIONS}-p(?!33\d\d\b)|(?:sshpass|zip|sqlcmd"
+    rf"|(?:docker|podman|az|oc|cf|registry) login|mongo(?!d\b)\w{{0,8}}|mosquitto_\w+|twine upload){_OPTIONS}-p ?){_ARGUMENT}",
+    "redis-cli": rf"redis-cli{_OPTIONS}-a {_ARGUMENT}",
+    "ldap": rf"\bldap\w+{_OPTIONS}-w {_ARGUMENT}",
+    "echo ": rf"echo (?:-n )?(?:[\"']?\w+:(?=[^\n]{{0,200}}chpasswd))?{_ARGUMENT}[\"']? ?\| ?"
+    r"(?:sudo -s|(?:sudo )?chpasswd|[^\n|]{0,80}-stdin)",
+    "identified ": r"identified (?:with \w+ )?by (?=[\"'][^\n]{1,200}[\"'] ?(?:;|$|\n|with|require)|[!-~]{1,200};)"
+    + _ARGUMENT,
+    "securestring": rf"convertto-securestring (?:-string )?{_ARGUMENT}",
+    "phrase": r"(?:seed|recovery|mnemonic) phrase(?: is)?:?\s(?P<secret>(?:(?!the |and |you )[a-z]{3,9} ){11,23}\w+)",
+}
+# A user's name and then the password, in a call or in prose. Here a plain word is too often something else.
+_LOGIN = (
+    r"(?:login|auth|credentials?|getconnection|wifi\.begin)(?: ?= ?)?"
+    rf"\((?:(?:{_STRING}|[\w.]+), ?){{1,2}}(?P<call>[\"'])(?=[^\n]{{1,200}}[\"']\))"
+    r"|\b(?:cred(?:ential)?s(?: are|:)|login(?: is|:)|auth) [\w.@-]{1,60}(?: / |:)"
 )
-_STAND_IN = Lazy(
-    r"\[secret|[$%]\{?[a-z_]+\}?%?$|[{<]|\$[({]|[*x.•]+$|your[_ -]|(?:none|null|nil|true|false|undefined"
-    r"|str|string|int|bytes|optional|required|(?:\w*_)?(?:password|passwd|pwd|secret|token|key))$"
-)
-_CODE = Lazy(
-    r"[a-z_][\w.]*+[(\[]|[a-z_]++(?:\.[a-z_]+)+$|[a-z]+(?:_[a-z]+)*_(?:pw|pass|hash|input|value|str|arg)$"
-    r"|[~.]?/|https?:"
-)
-# What people say about a password, as against the password.
-_REMARK = Lazy(
-    r"(?:\w+(?:ed|ing|ly|ble|ful|less|ive)|(?:in)?(?:correct|valid|secure)|(?:un)?(?:safe|known|set)|wrong"
-    r"|weak|strong|short|long|empty|blank|right|fine|ok|okay|good|bad|old|new|lost|gone|stolen|forgotten"
-    r"|hidden|simple|easy|hard|complex|different|same|private|unique|random|here|there|that|this|what|not"
-    r"|now|too|it|mine|one|something|mandatory|necessary|important|broken|terrible|insufficient"
-    r"|case-sensitive|login|work|expire)$"
-)
-
-
-def _anything(value: str) -> bool:
-    return not _STAND_IN.re.match(fold(value))
-
-
-def _looks_issued(value: str) -> bool:
-    """Mixes letters with digits, or cases within a word, as words and names in code rarely do."""
-    if len(value) < 8 or value.isdigit():
-        return False
-    return any(map(str.isdigit, value)) or len(re.findall("[a-z][A-Z]", value)) > 3
-
-
-# (cue, pattern, whether it reads the folded text, test of the match)
-_PATTERNS: list[tuple[str, Lazy, bool, Callable[[str], bool]]] = [
-    *((cue, Lazy(rf"(?<![A-Za-z\d])(?P<secret>{form})"), False, _anything) for cue, form in _FORMATS.items()),
-    ("private key", Lazy(_KEY_BLOCK), False, _anything),
-    ("://", Lazy(_IN_URL), False, lambda value: value == "password" or _anything(value)),
-    ("hooks", Lazy(_WEBHOOK), False, _anything),
-    ("bearer", Lazy(_HEADER), True, _looks_issued),
-    ("authorization", Lazy(_HEADER), True, lambda value: _looks_issued(value) or not value[1:].islower()),
-    ("curl ", Lazy(_CURL), False, _anything),
-    ("mysql", Lazy(_MYSQL), False, lambda value: _anything(value) and not re.match(r"\d+:\d", value)),
-]
+_LOGIN_PATTERN = Lazy(rf"(?:{_LOGIN})(?P<secret>(?(call)[^\s\"']|[!-~]){{1,200}}+)")
+_PATTERNS = {
+    **{cue: (Lazy(pattern), Look.WORD) for cue, pattern in _PLACES.items()},
+    **dict.fromkeys(
+        ("login", "auth", "creds", "credential", "getconnection", "wifi."), (_LOGIN_PATTERN, Look.MADE_UP)
+    ),
+}
+_CUE = cue_of([*LABEL_CUES, *_PATTERNS])
+_STAND_IN = Lazy(r"(?i)[a-z_]*(?:pass(?:word)?|pwd?|token)(?:_[a-z]+)?")
 
 
 def mask_secrets(text: str) -> str:
     """`text` with each credential replaced by "[secret]". Masking twice changes nothing more."""
+    # Masking one credential can change how its neighbour reads, so it goes on until none is left.
+    while spans := sorted(_secrets(text)):
+        pieces, done = [], 0
+        for start, end in spans:
+            if start >= done:
+                pieces += [text[done:start], PLACEHOLDER]
+            done = max(done, end)
+        text = "".join(pieces) + text[done:]
+    return text
+
+
+def _secrets(text: str) -> Iterator[tuple[int, int]]:
     folded = fold(text)
-    spans = [
-        match.span("secret")
-        for cue, pattern, on_folded, is_secret in _PATTERNS
-        if cue in folded
-        for match in pattern.re.finditer(folded if on_folded else text)
-        if is_secret(text[slice(*match.span("secret"))])
-    ]
-    if any(cue in folded for cue in _NAME_CUES):
-        spans += _named_secrets(text, folded)
-    pieces, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done:
-            pieces += [text[done:start], PLACEHOLDER]
-        done = max(done, end)
-    return "".join(pieces) + text[done:]
+    if cues := list(_CUE.re.finditer(folded)):
+        yield from labelled_secrets(text, cues)
+        yield from _placed_secrets(
+            text, folded, " ".join(folded[max(cue.start() - 12, 0) : cue.end() + 12] for cue in cues)
+        )
+    characters = text.encode("ascii", errors="replace")
+    if b"0000" in characters.translate(_AS_ZEROS):
+        yield from _cards(folded)
+    if _KEY_RUN in (runs := characters.translate(_AS_KEYS)) or "PRIVATE KEY" in text:
+        yield from _keys(text, runs)
 
 
-def _named_secrets(text: str, folded: str) -> list[tuple[int, int]]:
-    spans, position = [], 0
-    while name := _NAME.re.search(folded, position):
-        position = name.end()
-        if not (match := _VALUE.re.match(folded, position)):
-            continue
-        start, end = match.span("quoted" if match["quoted"] else "word")
-        if not match["quoted"]:
-            in_query = match["assigned"] == "=" and re.search(r"&\w{1,40}=", match["word"])
-            value = match["word"][: in_query.start()] if in_query else match["word"]
-            end = start + len(value.rstrip(".)]}?"))
-        if _is_value_of(name, match, text[start:end]):
-            # The value was judged on its start, so that rejecting one stays cheap.
-            if end - start > 90 and not match["quoted"] and (rest := _REST_OF_WORD.re.match(text, end)):
-                end = rest.end()
-            spans.append((start, end))
-            position = end
-    return spans
+def _keys(text: str, runs: bytes) -> Iterator[tuple[int, int]]:
+    yield from (block.span() for block in _KEY_BLOCK.re.finditer(text))
+    for run in re.finditer(_KEY_RUN + b"+", runs):
+        for key in _ISSUED.re.finditer(text, *run.span()):
+            if not key["prefixed"] or _is_filled_in(key[0]):
+                yield key.span()
 
 
-def _is_value_of(name: re.Match[str], match: re.Match[str], value: str) -> bool:
-    lowered, text = value.lower(), match.string
-    if not value or _STAND_IN.re.match(lowered):
-        return False
-    if match["bare"] == "" and name[0].isascii():
-        return False
-    if not match["quoted"] and _CODE.re.match(lowered):
-        return False
-    if name[0].startswith("pin"):
-        return value.isdigit() and 4 <= len(value) <= 8 and match["bare"] is None
-    if not name[0].startswith(("pass", "pw", "密码", "口令")):
-        if match["bare"] is not None:
-            return len(value) >= 20 and _looks_issued(value)
-        literal = match["assigned"] and match["quoted"] and name[0] != "token" and " " not in value
-        return (_looks_issued(value) and " " not in value) or bool(literal and len(value) >= 6)
-    if match["bare"] is not None:
-        is_flag = text.endswith("--", 0, name.start()) and not value.startswith("-")
-        return is_flag or (len(value) >= 6 and value.isdigit()) or _looks_issued(value)
-    if match["quoted"] or match["assigned"] == "=":
-        return True
-    if text.startswith((" char", " digit", " letter", "位", "个"), match.end()) or _REMARK.re.match(lowered):
-        return False
-    # A plain word counts only where nothing follows it: "my password is swordfish", not "is too short".
-    end = match.start("word") + len(value)
-    rest = text[end : end + 5]
-    stands_alone = not rest.startswith(" ") or rest.startswith((" and ", " if "))
-    return len(value) >= 4 and (stands_alone or not value.isalpha() or not value[1:].islower())
+def _is_filled_in(key: str) -> bool:
+    """Whether it is more than a name that starts alike, such as `npm_config_user_agent`, or a row of x's."""
+    return is_random(key) or len(re.findall("[a-z][A-Z]", key)) > 1
+
+
+def _placed_secrets(text: str, folded: str, near_cues: str) -> Iterator[tuple[int, int]]:
+    for pattern, needed in {_PATTERNS[cue] for cue in _PATTERNS if cue in near_cues}:
+        for match in pattern.re.finditer(folded):
+            start, end = match.span("secret")
+            value = text[start:end]
+            if look_of(value, quoted=True) >= needed and not _STAND_IN.re.fullmatch(value):
+                yield start, end
+
+
+def _cards(folded: str) -> Iterator[tuple[int, int]]:
+    """One number in ten passes a card's check by chance, so the words round it must agree."""
+    for match in _CARD.re.finditer(folded):
+        start, end = match.start(), match.start("rest")
+        is_named = match["rest"] or _CARD_WORDS.re.search(folded, max(start - 60, 0), end + 40)
+        if is_named and is_card_number(re.sub(r"\D", "", folded[start:end])):
+            yield start, end
+            if match["code"]:
+                yield match.span("code")

@@ -1,0 +1,103 @@
+"""How much a value looks like a credential, judged without the words round it."""
+
+import re
+from enum import IntEnum
+
+from memlab.language.patterns import Lazy
+
+PLACEHOLDER = "[secret]"
+
+
+class Look(IntEnum):
+    """The less the words round a value say, the higher it must rank here to be masked."""
+
+    HARMLESS = 0  # A stand-in, a path, a quantity, a piece of code
+    WORD = 1  # butterfly, correct-horse, 4821
+    MADE_UP = 2  # Winter2024, p@ssw0rd
+    RANDOM = 3  # What a machine issues
+
+
+_WORDS = r"(?>[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|[A-Z](?=[A-Z][a-z])|[vV]\d|_++|\d++)"
+_NAME = rf"(?=[A-Za-z_]{{3}}){_WORDS}++"
+_HARMLESS = Lazy(
+    # Variables of shells and templates, and blanks left to be filled in
+    rf"\$(?:\d|[a-z_]+|[A-Z_]+\d?|(?:env:)?[A-Za-z]{_WORDS}(?:[A-Z][a-z]+)*)|%\w+%|(?:%(?:\(\w+\))?s\W?)+|\$?\{{\{{.*"
+    rf"|[$#%]?\{{(?:\d?|[a-z]{{1,2}}|\d:.*|(?:\w\.)?{_NAME}(?:[.:\[(!}}].*)?)\}}?|\$\([a-z]{{2,}}\b.*|<[%?]=?|![A-Za-z][a-z]+|:{_NAME}"
+    r"|<[A-Za-z_/|][A-Za-z_ |-]*>?|[\[(][A-Za-z_ ]+[\])]?|(?:[A-Za-z]+[-_])*(?:[*xX.#_-]{3,}|•+)|.*(?:\.\.\.|…)"
+    r"|(?i:(?:[a-z]+[-_])?(?:your|insert|replace|enter|example|placeholder)[a-z_ -]*)"
+    # Addresses, files, dates, versions and quantities
+    r"|[a-z+]+://.*|(?:SHA|sha)\d+:.*|(?:~|\.\.?|[A-Z]:)?[/\\]\.?[a-z]{3}[a-z\d./\\_-]*|[a-z]+/|[\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+"
+    r"|[\w./-]*\.(?:json|ya?ml|txt|pem|key|env|conf|cfg|ini|toml|xml|py|js|log|gz|local|com|org|net)"
+    r"|\d{4}-\d\d-\d\d|v?-?\d{1,4}(?:[.:/-]\d{1,4})+|\d{1,3}(?:\+|%|[a-z]{1,4}|(?:-[a-z]+)+)?"
+    # Algorithms and products whose names hold a number
+    r"|(?i:(?:base|sha|md|aes|rsa?|hs|es|ed|utf|argon|oauth|pbkdf|pkcs|rfc|iso|tls|wpa|u?int|erc|ios|windows"
+    r"|office)-?\d{1,5}(?:id|url|(?-i:[A-Z][a-z]+)+)?(?:[-_][a-z\d]+)*|1password|v\d-[a-z]+)"
+)
+# A call, an index, a member or a generic type. Its names are made of words, unlike the head of Xk9(mQ2!vLp.
+_CODE = Lazy(
+    rf"[$@&*(\[{{!]{{0,2}}(?:(?:\w{{1,2}}(?:\.|->)|[a-z]\d\d)?{_NAME}"
+    rf"(?:[(\[](?:[\w\"'$*()\[\]{{:-]|$)|<{_NAME}|<u8|[?!]?(?:\.|->|::)(?:[a-z]\d\d)?(?:{_NAME}|[a-z]{{2}})(?![\w@#!%^&*]))"
+    r"|[a-z]\w?[(\[][\w\"' +:-]*[)\]]?$)"
+)
+_PLAIN = Lazy(
+    rf"{_WORDS}(?:(?<!\d)(?=\D){_WORDS})*+(?<!\d)|[A-Za-z]+(?:[ ./+-][A-Za-z]+)+/?|{_NAME}(?<=[vV]\d)|[a-z]+(?:_[a-z]+\d?){{2,}}|[A-Z]+-[A-Z]+\d|[a-z]+(?:-[a-z\d]+)+|\d+"
+)
+_CHANGE_OF_CASE = Lazy(r"[a-z](?=[A-Z])|[A-Z](?=[A-Z][a-z])")
+_CHANGE_OF_KIND = Lazy(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)")
+_ACCENTED = Lazy("[À-ɏ]")
+_SMALL_WORD = Lazy(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
+_KEY_CHARACTERS = Lazy(r"[\w+/.~:%-]{16,}=*")
+
+
+def look_of(value: str, quoted: bool = False) -> Look:
+    if len(value) < 3 or max(value) > "ɏ" or PLACEHOLDER[:-1] in value or _HARMLESS.re.fullmatch(value):
+        return Look.HARMLESS
+    if value.strip("*&!?").lower() in _KEYWORDS or (not quoted and _CODE.re.match(value)):
+        return Look.HARMLESS
+    value = _ACCENTED.re.sub("e", value)
+    if is_random(value):
+        return Look.RANDOM
+    if " " in value or len(value) < 6 or (_PLAIN.re.fullmatch(value) and not _has_erratic_case(value)):
+        return Look.WORD
+    return Look.MADE_UP
+
+
+def is_random(value: str) -> bool:
+    """Whether digits, capitals and small letters take turns more often than they do in any name."""
+    if not _KEY_CHARACTERS.re.fullmatch(value) or len(_SMALL_WORD.re.findall(value)) > 1:
+        return False
+    is_long_number = sum(map(str.isdigit, value)) > 24
+    return is_long_number or len(_CHANGE_OF_KIND.re.findall(value)) >= 4 or _has_erratic_case(value)
+
+
+def _has_erratic_case(value: str) -> bool:
+    return len(_CHANGE_OF_CASE.re.findall(value)) >= max(2.5, len(value) / 6)
+
+
+def is_card_number(digits: str) -> bool:
+    """Luhn's check: from the right, every second digit is doubled, and all digits then sum to tens."""
+    doubled = (int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits)))
+    return sum(sum(divmod(number, 10)) for number in doubled) % 10 == 0
+
+
+# What programs and forms put where a password goes.
+_KEYWORDS = frozenset(
+    """yes true false null none nil undefined auto default empty required optional hidden redacted masked unknown
+    enabled disabled invalid error fail failed success str string int bool boolean bytes number any object text
+    char varchar value val input arg data hash raw result write read include omit bearer basic bcrypt scrypt
+    cookie login user name field type await lambda function self""".split()  # noqa: SIM905
+)
+# What people say about a password: adjectives, participles and adverbs, by their ending or by name.
+_REMARK = Lazy(
+    r"(?:[a-z]+-)?(?:[a-z]{2,}(?:ed|ing|[ai]ble|ful|less|ive|ous|ory|ary|ic|[ae]nt|al|tion|est|(?<!f)ly)"
+    r"|(?:in|un|non-?)?(?:correct|valid|secure|safe|known|set|sure|clear|complete)|(?:weak|strong|short|long)(?:er)?"
+    r"|wrong|blank|right|fine|okay|good|better|great|bad|worse|old|new|lost|gone|stolen|forgotten|written|shown"
+    r"|given|sent|kept|taken|broken|chosen|simple|easy|hard|complex|same|unique|random|private|public|plain"
+    r"|plaintext|cleartext|ready|out|off|below|above|here|there|that|this|what|which|not|now|too|mine|yours|ours"
+    r"|one|enough|down|due|back|again|stale|rubbish|gibberish|crap|dumb|stupid|tricky|lame|poor|weird|odd|common"
+    r"|obsolete|length|lowercase|uppercase|elsewhere|somewhere|over|whatever|reset)"
+)
+
+
+def is_remark(word: str) -> bool:
+    return bool(_REMARK.re.fullmatch(word.lower().rstrip("!")))
