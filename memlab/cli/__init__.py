@@ -19,7 +19,7 @@ _MODULES = {
     "mcp": "memory",
     "label": "label",
     "compare": "compare",
-    "report": "compare",
+    "report": "report",
     "tune": "tune",
     "check": "check",
     "reproduce": "reproduce",

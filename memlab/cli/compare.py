@@ -1,15 +1,11 @@
-"""`memlab compare` and `memlab report`."""
+"""`memlab compare`."""
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from
 from memlab.config import parse_setting
-from memlab.errors import InputError
-
-if TYPE_CHECKING:
-    from memlab.eval.report import Report
 
 _RUNS = Path("runs")
 _PASSED_ON = (
@@ -79,19 +75,9 @@ def register(commands: Commands) -> None:
         action=argparse.BooleanOptionalAction,
         help="keep embeddings, answers and finished work on disk",
     )
-    _add_output_options(parser, "default: runs/RUN_ID")
+    add("--out", type=Path, metavar="DIR", help="where the report goes (default: runs/RUN_ID)")
+    add("--no-text", action="store_true", help="save ids and scores only, to publish")
     parser.set_defaults(run=_compare)
-
-    parser = commands.add_parser("report", help="make one report from saved runs, also from other machines")
-    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a folder that compare wrote")
-    parser.add_argument("--rescore", action="store_true", help="score the saved replies by today's rules")
-    _add_output_options(parser, "default: only print")
-    parser.set_defaults(run=_report)
-
-
-def _add_output_options(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument("--out", type=Path, metavar="DIR", help=f"where the report goes ({default})")
-    parser.add_argument("--no-text", action="store_true", help="save ids and scores only, to publish")
 
 
 def _sample(text: str) -> int | str:
@@ -131,24 +117,3 @@ def _compare(arguments: argparse.Namespace) -> int:
     if cut := int(rows["truncated"].sum()):
         print(f"{cut:,} replies were cut and are not scored. To allow longer ones, raise --reply-tokens.")
     return 1 if failed or cut > rows["outcome"].count() else 0
-
-
-def _report(arguments: argparse.Namespace) -> None:
-    from memlab.eval.report import Report
-
-    folders = list(dict.fromkeys(folder.expanduser().resolve() for folder in arguments.runs))
-    if arguments.out and len(folders) > 1 and arguments.out.expanduser().resolve() in folders:
-        raise InputError(f"{arguments.out} is one of the runs; give the joined report a folder of its own")
-    names = [folder.name for folder in folders]
-    if len(set(names)) < len(names):
-        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
-    reports = [
-        Report.load(folder).rescore() if arguments.rescore else Report.load(folder) for folder in folders
-    ]
-    _show(Report.join(dict(zip(names, reports, strict=True))), arguments.out, arguments)
-
-
-def _show(report: "Report", out: Path | None, arguments: argparse.Namespace) -> None:
-    print(report)
-    if out:
-        print(f"\nFull report: {report.save(out, text=not arguments.no_text) / 'report.html'}")

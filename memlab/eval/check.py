@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 from memlab.errors import InputError
 from memlab.eval.markup import markdown_table, markdown_text, printable, text_table
 from memlab.eval.report import Report
-from memlab.eval.report.sections import cells
+from memlab.eval.report.columns import cells
 from memlab.eval.rows import question_scores
 from memlab.eval.statistics import ROUNDING, paired_test
 from memlab.paths import replacing

@@ -1,12 +1,15 @@
 """Text and tables for the terminal, Markdown and CSV, in which users' text stays text."""
 
 import re
+import textwrap
+from itertools import pairwise
 
 import pandas as pd
 
 # An underscore inside a word marks nothing, and "[a, b]" is a link only with a "(" after it.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:\[]|:(?=//)")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_TEXT_WIDTH = 110
 
 
 def markdown_text(value: object) -> str:
@@ -25,14 +28,26 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
+def wrapped(text: str, bullet: str = "") -> str:
+    indent = " " * len(bullet)
+    return textwrap.fill(
+        text, _TEXT_WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
 def text_table(table: pd.DataFrame) -> str:
-    """Words to the left, numbers to the right."""
+    """Words to the left, figures to the right. A heading may have two lines, and an index of text gives a
+    caption to each run of rows."""
     columns = []
     for name, values in table.items():
-        column = [str(name), *values]
-        pad = str.ljust if any(value[:1].isalpha() for value in values) else str.rjust
+        column = [*str(name).partition("\n")[::2], *values]
+        pad = str.ljust if not columns or all(value[:1].isalpha() for value in values) else str.rjust
         columns.append([pad(cell, max(map(len, column))) for cell in column])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    first, second, *rows = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    lines = [first, second] if second else [first]
+    for (before, caption), row in zip(pairwise([None, *table.index]), rows, strict=True):
+        lines += [wrapped(f"[{caption}]"), row] if isinstance(caption, str) and caption != before else [row]
+    return "\n".join(lines)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

@@ -26,7 +26,10 @@ class Interval:
 
 @dataclass(frozen=True)
 class PairedTest:
-    """The mean of `first - second` with its interval and error, and how often each scored higher."""
+    """The mean of `first - second` with its interval and error, and how often each scored higher.
+
+    With `at_floor`, no sampled pattern of signs was as extreme as the real one, so `p` is only a bound.
+    """
 
     n: int
     difference: float
@@ -37,25 +40,28 @@ class PairedTest:
     lower: int
     p: float
     unit: str
+    at_floor: bool = False
 
 
-def interval(values: ArrayLike, conversations: ArrayLike) -> Interval:
+def interval(values: ArrayLike, conversations: ArrayLike, most: float = np.inf) -> Interval:
     """Wilson's interval at the effective sample size, so that it stays in [0, 1] and never has zero width.
 
-    NaN stands for a question that has no such score.
+    NaN stands for a question that has no such score. `most` caps the size, for a mean that rests on only
+    some of the questions.
     """
     scores, units, _ = _sampling_units(values, conversations)
     if not len(scores):
         return Interval(np.nan, np.nan, np.nan)
-    mean = float(scores.mean())
+    mean = float(np.clip(scores.mean(), 0, 1))
     count = units.max() + 1
     if count == 1:
         return Interval(mean, 0.0, 1.0)
     error = _standard_error(scores, units)
-    size = mean * (1 - mean) / error**2 if error > ROUNDING else count
-    pull = _critical_value(count) ** 2 / size
+    variance = mean * (1 - mean)
+    size = variance / error**2 if min(error, variance) > ROUNDING else count
+    pull = _critical_value(count) ** 2 / min(size, most)
     centre = (mean + pull / 2) / (1 + pull)
-    half = np.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
+    half = np.sqrt(pull * variance + pull**2 / 4) / (1 + pull)
     return Interval(mean, float(np.clip(centre - half, 0, mean)), float(np.clip(centre + half, mean, 1)))
 
 
@@ -71,8 +77,32 @@ def paired_test(first: ArrayLike, second: ArrayLike, conversations: ArrayLike) -
     half = _critical_value(count) * error
     low, high = np.clip([mean - half, mean + half], -1, 1).tolist()
     higher, lower = int((gaps > ROUNDING).sum()), int((gaps < -ROUNDING).sum())
-    p = _sign_flip(np.bincount(units, gaps))
-    return PairedTest(len(gaps), mean, low, high, error, higher, lower, p, unit)
+    p, at_floor = _sign_flip(np.bincount(units, gaps))
+    return PairedTest(len(gaps), mean, low, high, error, higher, lower, p, unit, at_floor)
+
+
+def errors_at_coverage(wrong: ArrayLike, confidence: ArrayLike, coverage: float) -> np.ndarray:
+    """A score for each question whose mean is the share of wrong answers among a system's surest ones.
+
+    `wrong` is 1 or 0 for an answer and NaN for an abstention. Answers are kept in order of confidence until
+    they cover that share of all the questions. Those that tie at the cut are each kept in part, and those
+    with no confidence come last. All scores are NaN if there are too few answers, or none has a confidence.
+
+    The cut is itself estimated from the sample. These scores are the rate's linearisation (its influence
+    function), so `interval` and `paired_test` allow for that when they treat them as any other scores.
+    """
+    errors, sureness = np.asarray(wrong, float), np.asarray(confidence, float)
+    answered, quota = ~np.isnan(errors), coverage * len(errors)
+    if answered.sum() < quota - ROUNDING or np.isnan(sureness[answered]).all():
+        return np.full(len(errors), np.nan)
+    doubt = -np.nan_to_num(sureness[answered], nan=-np.inf)
+    before, through = (np.searchsorted(np.sort(doubt), doubt, side) for side in ("left", "right"))
+    kept = np.clip((quota - before) / (through - before), 0, 1)
+    reach = np.sqrt(len(errors))
+    rate_at_cut = errors[answered][(through > quota - reach) & (before < quota + reach)].mean()
+    scores = np.full(len(errors), rate_at_cut)
+    scores[answered] += (errors[answered] - rate_at_cut) * kept / coverage
+    return scores
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:
@@ -102,16 +132,18 @@ def _critical_value(units: int) -> float:
     return float(stdtrit(units - 1, (1 + CONFIDENCE) / 2))
 
 
-def _sign_flip(totals: np.ndarray) -> float:
-    """Exact where every pattern of signs can be listed; otherwise from a seeded sample of them."""
+def _sign_flip(totals: np.ndarray) -> tuple[float, bool]:
+    """The p-value, and whether it is only a bound. It is exact where every pattern of signs can be listed,
+    and otherwise from a seeded sample of them."""
     totals = totals[np.abs(totals) > ROUNDING]
     observed = abs(totals.sum()) - ROUNDING
     if 2 ** len(totals) <= SIGN_FLIPS:
         bits = np.arange(2 ** len(totals))[:, None] >> np.arange(len(totals)) & 1
-        return float((np.abs((2 * bits - 1) @ totals) >= observed).mean())
+        return float((np.abs((2 * bits - 1) @ totals) >= observed).mean()), False
     # Scores take few distinct values, so the flips of equal ones are drawn together.
     random = np.random.default_rng(0)
     sums = np.zeros(SIGN_FLIPS)
     for size, count in zip(*np.unique(np.abs(totals), return_counts=True), strict=True):
         sums += size * (2 * random.binomial(count, 0.5, SIGN_FLIPS) - count)
-    return float(((np.abs(sums) >= observed).sum() + 1) / (SIGN_FLIPS + 1))
+    extreme = int((np.abs(sums) >= observed).sum())
+    return (extreme + 1) / (SIGN_FLIPS + 1), extreme == 0

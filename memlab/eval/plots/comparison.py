@@ -1,38 +1,80 @@
 """Figures of how well the systems answer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator, PercentFormatter
 
 from memlab.errors import InputError
-from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, short, styled
-from memlab.eval.report.tables import TESTED
+from memlab.eval.plots.style import COLOUR_MAP, legend_beside, short, styled, system_styles
+
+_TITLES = {
+    "accuracy": "accuracy\n(higher is better)",
+    "hallucination_rate": "hallucination rate\n(lower is better)",
+    "hallucination_at_half": "wrong at half coverage\n(lower is better)",
+    "evidence_recall": "evidence in context\n(higher is better)",
+    "recall@10": "recall@10\n(higher is better)",
+}
+_PANEL_WIDTH = 1.32  # A metric's bars take 1, and the rest holds their figures.
 
 
-def plot_comparison(summary: pd.DataFrame, metrics: Sequence[str] = TESTED, ax: Axes | None = None) -> Axes:
+def plot_comparison(
+    summary: pd.DataFrame, metrics: Sequence[str] = tuple(_TITLES), ax: Axes | None = None
+) -> Axes:
     """Each system's metrics with their intervals, from `report.summary`. Those not measured are left out."""
     metrics = [
         name for name in ([metrics] if isinstance(metrics, str) else metrics) if _measured(summary, name)
     ]
-    places = np.arange(len(summary))
+    styles, places = system_styles(summary), np.arange(len(summary))
+    colours = [styles[system]["color"] for system in summary["system"]]
+    starts = np.arange(len(metrics)) * _PANEL_WIDTH
     with styled(ax) as ax:
-        for index, metric in enumerate(metrics):
+        for start, metric in zip(starts, metrics, strict=True):
             mean = summary[metric]
-            spread = [mean - summary.get(f"{metric}_low", mean), summary.get(f"{metric}_high", mean) - mean]
-            offset = (index - (len(metrics) - 1) / 2) * 0.6 / len(metrics)
-            ax.errorbar(
-                mean, places + offset, xerr=spread, ls="", label=_words(metric), **series_style(index)
-            )
-        ax.set_yticks(places, summary["system"].map(short))
-        ax.set_yticks(places[1:] - 0.5, minor=True)
-        ax.tick_params(axis="y", which="both", length=0)
-        ax.yaxis.grid(False)
-        ax.yaxis.grid(True, which="minor", color="0.85")
-        ax.set(xlim=(-0.02, 1.02), ylim=(len(summary) - 0.5, -0.5), xlabel="mean, with its 95% interval")
-        if metrics:
-            legend_beside(ax)
+            low, high = summary.get(f"{metric}_low", mean), summary.get(f"{metric}_high", mean)
+            ax.barh(places, 1, 0.66, start, color="0.95")
+            ax.barh(places, mean.fillna(0), 0.66, start, color=colours)
+            ax.hlines(places, start + low, start + high, color="0.1", lw=1)
+            for place, value in zip(places, mean, strict=True):
+                ax.text(start + 1.02, place, "-" if np.isnan(value) else f"{value:.0%}", va="center", size=9)
+        ax.set_xticks(starts + 0.5, [_TITLES.get(name, _words(name)) for name in metrics], size=9)
+        labels = summary["system"].map(short)
+        ax.set_yticks(
+            places, labels.mask(summary["ceiling"], labels + " (ceiling)") if "ceiling" in summary else labels
+        )
+        ax.tick_params(length=0, labeltop=True, labelbottom=False)
+        ax.spines[:].set_visible(False)
+        ax.grid(False)
+        ax.set(xlim=(-0.02, max(len(metrics), 1) * _PANEL_WIDTH), ylim=(len(summary) - 0.5, -0.5))
+    return ax
+
+
+def plot_coverage(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """The share of wrong answers against the share of questions answered, from `report.coverage()`."""
+    if curves.empty:
+        raise InputError("there are no curves to draw; this run's replies have no confidence")
+    with styled(ax) as ax:
+        _draw_curves(ax, curves, "coverage", "hallucination_at_coverage", markevery=[-1])
+        ax.axvline(0.5, color="0.4", lw=0.8, ls=":")
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlim=(0, 1.02), xlabel="coverage: questions answered, surest first")
+        ax.set(ylabel="answers that are wrong (lower is better)")
+    return ax
+
+
+def plot_budgets(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Evidence in the context against the token budget, from `report.by_budget()`."""
+    if curves.empty:
+        raise InputError("there are no curves to draw; compare with by_budget")
+    budgets = curves["budget"].unique()
+    with styled(ax) as ax:
+        _draw_curves(ax, curves, "budget", "evidence_recall")
+        ax.set(xscale="log", xlabel="budget, tokens", ylabel="evidence in context (higher is better)")
+        ax.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
+        ax.xaxis.set_minor_locator(NullLocator())
     return ax
 
 
@@ -42,13 +84,13 @@ def plot_categories(table: pd.DataFrame, metric: str = "accuracy", ax: Axes | No
         raise InputError(f"this run did not measure {metric}")
     grid = table.pivot(index="category", columns="system", values=metric)[table["system"].unique()]
     grid = grid.dropna(how="all").dropna(how="all", axis="columns")
-    sizes = table.groupby("category")["total"].max()
+    sizes = table.groupby("category")[f"{metric}_n" if f"{metric}_n" in table else "n"].max()
     with styled(ax) as ax:
         ax.imshow(grid, cmap=COLOUR_MAP, vmin=0, vmax=1, aspect="auto")
         for (row, column), value in np.ndenumerate(grid.to_numpy()):
             if not np.isnan(value):
                 ax.text(
-                    column, row, f"{value:.2f}", ha="center", va="center", color="w" if value < 0.55 else "k"
+                    column, row, f"{value:.0%}", ha="center", va="center", color="w" if value < 0.55 else "k"
                 )
         ax.set_xticks(
             range(grid.shape[1]), grid.columns.map(short), rotation=25, ha="right", rotation_mode="anchor"
@@ -62,8 +104,9 @@ def plot_categories(table: pd.DataFrame, metric: str = "accuracy", ax: Axes | No
 def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Accuracy against hallucination rate over a threshold, from `report.sweep(...)`."""
     with styled(ax) as ax:
-        for index, (system, curve) in enumerate(sweep.groupby("system", sort=False)):
-            style = series_style(index)
+        styles = system_styles(sweep)
+        for system, curve in sweep.groupby("system", sort=False):
+            style = styles[str(system)]
             ax.plot(curve["hallucination_rate"], curve["accuracy"], label=short(system), **style)
             for _, end in curve.iloc[[0, -1]].iterrows():
                 place = (end["hallucination_rate"], end["accuracy"])
@@ -77,6 +120,18 @@ def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
         if len(sweep):
             legend_beside(ax)
     return ax
+
+
+def _draw_curves(ax: Axes, curves: pd.DataFrame, along: str, metric: str, **options: Any) -> None:
+    styles = system_styles(curves)
+    for system, curve in curves.groupby("system", sort=False):
+        style = styles[str(system)]
+        ax.plot(curve[along], curve[metric], label=short(system), **style, **options)
+        band = curve[f"{metric}_low"], curve[f"{metric}_high"]
+        ax.fill_between(curve[along], *band, color=style["color"], alpha=0.08, lw=0)
+    ax.set_ylim(-0.02, 1.02)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    legend_beside(ax)
 
 
 def _measured(table: pd.DataFrame, metric: str) -> bool:

@@ -1,22 +1,26 @@
 """Projected cost against the length of the history, from `report.curves`."""
 
+from itertools import cycle
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FormatStrFormatter
 
 from memlab.errors import InputError
-from memlab.eval.plots.style import LINES, legend_beside, series_style, styled
+from memlab.eval.plots.style import LINES, legend_beside, short, styled, system_styles
 
 
 def plot_latency(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Seconds to a whole answer from a cold start. A curve ends at a marker where its device is full."""
     with styled(ax) as ax:
         _draw(ax, curves, "latency_s", 1)
-        ax.set(yscale="log", ylabel="seconds to answer, cold")
-        ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
-        ax.yaxis.set_minor_formatter("")
-        ax.grid(which="minor", axis="y", color="0.96")
+        ax.set(ylabel="seconds to answer, cold")
+        if curves["latency_s"].notna().any():  # A log scale needs a value. An uncalibrated host has none.
+            ax.set_yscale("log")
+            ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+            ax.yaxis.set_minor_formatter("")
+            ax.grid(which="minor", axis="y", color="0.96")
     return ax
 
 
@@ -25,30 +29,32 @@ def plot_vram(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
     with styled(ax) as ax:
         _draw(ax, curves, "vram_mib", 1024)
         limits = curves.groupby("profile", sort=False)["available_mib"].first() / 1024
-        for index, limit in enumerate(limits):
-            ax.axhline(limit, color=series_style(index)["color"], lw=0.8, ls=(0, (1, 2)))
-        ax.plot([], color="0.3", lw=0.8, ls=(0, (1, 2)), label="device limit")
+        for limit, line in zip(limits, cycle(LINES), strict=False):
+            ax.axhline(limit, color="0.1", lw=0.8, ls=line)
+        ax.plot([], color="0.1", lw=0.8, label="device limit")
         ax.set(ylim=(0, limits.max() * 1.1), ylabel="VRAM or unified memory, GiB")
         legend_beside(ax)
     return ax
 
 
 def _draw(ax: Axes, curves: pd.DataFrame, column: str, unit: float) -> None:
+    """A colour for each system, and a kind of line for each device."""
     if curves.empty:
         raise InputError("there are no curves to draw; compare with at least one profile")
-    systems = list(curves["system"].unique())
-    for index, (profile, on_device) in enumerate(curves.groupby("profile", sort=False)):
-        # Devices of one kind need the same memory, so each line is thinner than the one that it covers.
-        style = series_style(index)
-        style["lw"] = max(1.2, 3 - index)
-        for system, curve in on_device.groupby("system", sort=False):
-            fitting, line = curve[curve["fits"]], LINES[systems.index(system) % len(LINES)]
-            last = [] if curve["fits"].all() or fitting.empty else [-1]
-            ax.plot(fitting["history_tokens"], fitting[column] / unit, ls=line, markevery=last, **style)
-        ax.add_line(Line2D([], [], label=str(profile), **style))
-    for index, system in enumerate(systems):
-        ax.add_line(Line2D([], [], color="0.3", ls=LINES[index % len(LINES)], label=system))
-    ax.set(xscale="log", xlabel="history, tokens (a marker is the longest that fits)")
+    styles, lines = system_styles(curves), dict(zip(curves["profile"].unique(), cycle(LINES), strict=False))
+    for (profile, system), curve in curves.groupby(["profile", "system"], sort=False):
+        fitting = curve[curve["fits"]]
+        last = [] if curve["fits"].all() or fitting.empty else [-1]
+        style = styles[str(system)] | {"ls": lines[profile], "markevery": last}
+        ax.plot(fitting["history_tokens"], fitting[column] / unit, **style)
+    for system in curves["system"].unique():
+        ax.add_line(Line2D([], [], color=styles[system]["color"], label=short(system)))
+    for profile, line in lines.items() if len(lines) > 1 else ():
+        ax.add_line(Line2D([], [], color="0.3", ls=line, label=short(profile)))
+    if not curves["fits"].any():
+        ax.text(0.5, 0.5, "does not fit", ha="center", transform=ax.transAxes)
+    ax.set(xscale="log", xlim=curves["history_tokens"].agg(["min", "max"]), xlabel="history, tokens")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    ax.set_title(f"Projected for {curves['model'].iloc[0]}", loc="left")
+    device = f" on {short(next(iter(lines)))}" if len(lines) == 1 else ""
+    ax.set_title(f"{', '.join(map(short, curves['model'].unique()))}{device}, projected", loc="left")
     legend_beside(ax)

@@ -3,15 +3,23 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import matplotlib
+import pandas as pd
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette, without the yellow that vanishes on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# The usual systems look the same in every report. Others take the colours left, then Paul Tol's.
+_SYSTEM_COLOURS = dict(
+    zip(("tiered", "full-context", "hybrid-search", "vector", "buffer", "bm25"), COLOURS, strict=False),
+    oracle="#777777",
+)
+_MORE_COLOURS = ("#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#663333", "#000000", "#EE8866")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 LINES = ("-", "--", ":", "-.")
 COLOUR_MAP = "cividis"
@@ -60,6 +68,16 @@ def styled(ax: Axes | None) -> Iterator[Axes]:
 def series_style(index: int) -> dict[str, Any]:
     """A colour and a marker, so that series stay apart in greyscale too."""
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 5}
+
+
+def system_styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """A colour and a marker for each system of the report that the table is from."""
+    systems = dict.fromkeys([*table.attrs.get("systems", ()), *table["system"]])
+    palette = [*_SYSTEM_COLOURS.values(), *_MORE_COLOURS]
+    taken = [_SYSTEM_COLOURS[name] for name in systems if name in _SYSTEM_COLOURS]
+    free = cycle(colour for colour in palette if colour not in taken)
+    colours = {name: _SYSTEM_COLOURS.get(name) or next(free) for name in systems}
+    return {name: series_style(palette.index(colour)) | {"color": colour} for name, colour in colours.items()}
 
 
 def short(label: object) -> str:

@@ -1,247 +1,400 @@
-"""What a report says: titled tables of formatted cells, the same for the terminal, Markdown and HTML."""
+"""What a report says, as one document that the terminal, Markdown and HTML templates all lay out."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from memlab.eval.prompts import ANSWER_TOKENS
-from memlab.eval.rows import QUESTION_KEY
-from memlab.eval.statistics import MIN_CLUSTERS
+from memlab.config import Config
+from memlab.eval.costs import SHORTEST_REPLY
+from memlab.eval.lineup import BUILT_INS
+from memlab.eval.report.columns import (
+    COLUMNS,
+    MISSING,
+    cell,
+    cells,
+    counted,
+    heading,
+    listed,
+    p_statement,
+    points,
+    share,
+)
+from memlab.eval.report.misses import CAUSES, failure_causes, spread
+from memlab.eval.report.tables import AT_HALF
+from memlab.eval.report.verdict import Verdict, model_name, verdict
 
 if TYPE_CHECKING:
-    from memlab.eval.report import Report
+    from memlab.eval.report.result import Report
 
-MISSING = "-"
-_HEADINGS = {
-    "hallucination_rate": "hallucination",
-    "abstention_rate": "abstention",
-    "abstention_answerable": "abstention, answerable",
-    "abstention_unanswerable": "abstention, unanswerable",
-    "gated_answerable": "gated, answerable",
-    "f1": "F1",
-    "mrr": "MRR",
-    "ndcg@10": "nDCG@10",
-    "auroc": "AUROC",
-    "p_holm": "p (Holm)",
-    "n_ctx": "n_ctx",
-    "peak_rss_mib": "RSS MiB",
-    "vram_mib": "VRAM MiB",
-    "cached_latency_s": "cached s",
-    "latency_s": "cold s",
-}
-_RANKING = [
-    "recall@5",
-    "recall@10",
-    "recall@30",
-    "answerable_recall@10",
-    "any@10",
-    "all@10",
-    "mrr",
-    "ndcg@10",
-]
-_TIMING = ["recall_p50_ms", "recall_p95_ms", "answer_p50_ms", "answer_p95_ms"]
-_TESTS = ["system", "versus", "metric", "n", "difference", "low", "high", "higher", "lower", "unit", "p_holm"]
-_HARDWARE = [
-    *("profile", "system", "index", "basis", "accuracy", "hallucination_rate", "prompt_tokens", "n_ctx"),
-    *("latency_s", "cached_latency_s", "vram_mib", "peak_rss_mib", "fits", "max_context", "model"),
-]
-_QUALITY = ["accuracy", "f1", "hallucination_rate", "abstention_rate", "evidence_recall", "recall@10"]
+LISTED_MISSES = 100  # For each system. With their contexts, more would make a page of many megabytes.
+_ANSWERS = ["accuracy", "hallucination_rate", AT_HALF]
+_RANKING = ["recall@5", "recall@10", "recall@30", "mrr", "ndcg@10"]
+_TIMES = ["recall_p50_ms", "recall_p95_ms", "answer_p50_ms", "answer_p95_ms"]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`plot` names a function of `memlab.eval.plots`. Each of `panels` is the table for one axes."""
+
+    name: str
+    caption: str
+    plot: str
+    panels: Sequence[pd.DataFrame]
+    height: float = 3.6
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Section:
+    """A table's index, where it is text, gives a caption to each run of rows."""
+
     title: str
-    table: pd.DataFrame
-    note: str = ""
-    figures: Sequence[str] = ()
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    notes: Sequence[str] = ()
+    charts: Sequence[Chart] = ()
+    verdict: Verdict | None = None
+    misses: pd.DataFrame | None = None
+    prose: bool = False  # Whether the table's cells are sentences, not figures.
 
 
-def cells(frame: pd.DataFrame, columns: Sequence[str], intervals: bool = False) -> pd.DataFrame:
-    """`columns` as text under readable headings, without those that hold nothing."""
-    table = {}
-    for name in columns:
-        if frame[name].notna().any():
-            text = [_cell(name, value) for value in frame[name]]
-            if intervals and f"{name}_low" in frame:
-                spans = zip(text, frame[f"{name}_low"], frame[f"{name}_high"], strict=True)
-                text = [
-                    mean if mean == MISSING else f"{mean} [{low:.2f}, {high:.2f}]"
-                    for mean, low, high in spans
-                ]
-            table[_HEADINGS.get(name, name.replace("_", " "))] = text
-    return pd.DataFrame(table)
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    sections: list[Section]
 
 
-def _cell(name: str, value: Any) -> str:
-    if pd.isna(value):
-        return MISSING
-    if pd.api.types.is_bool(value):
-        return "yes" if value else "no"
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int) or name.endswith(("_tokens", "_mib", "max_context")):
-        return f"{value:,.0f}"
-    if name in ("p", "p_holm") and value < 0.001:
-        return "<0.001"
-    if name.endswith("_ms"):
-        return f"{value:,.1f}"
-    return f"{value:,.2f}" if name.endswith("_s") else f"{value:.3f}"
+def brief(report: "Report") -> Document:
+    """What a terminal or a notebook shows."""
+    return _document(report, [_devices, _scores])
 
 
-def preamble(report: "Report") -> list[str]:
-    """What was run, and what limits its meaning."""
-    lines = []
-    for run in report.runs:
-        data, reader = run["dataset"], run["reader"]
-        chosen = "".join(f", {name} {data[name]}" for name in ("split", "language") if data[name])
-        lines.append(
-            f"{run.get('name', 'Run')} {run['run']}: {_counted(data['questions'], 'question')} on "
-            f"{_counted(data['conversations'], 'conversation')} of {data['name']}{chosen}. "
-            + (f"Reader: {reader['name']}." if reader else "No reader: retrieval only, estimated tokens.")
-            + (f" Judge: {run['judge']}." if run["judge"] else "")
-        )
-        if data["conversations"] < MIN_CLUSTERS:
-            lines.append("Intervals and tests are by question, and hold for these conversations only.")
-        if reader and any(one["knobs"]["budget"] >= reader["n_ctx"] for one in run["systems"].values()):
-            lines.append(f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens.")
-    scorers = {run["judge"] or f"rules v{run['scoring_version']}" for run in report.runs if run["reader"]}
-    if len(scorers) > 1:
-        lines.append(
-            f"These runs were scored differently ({', '.join(sorted(scorers))}), so their answers do not "
-            "compare. Use --rescore."
-        )
-    for step in report.manifest.get("rescored", []):
-        changes = (f"{name} {value}" for name, value in step.items() if value not in (None, []))
-        lines.append(f"Rescored from saved rows: {', '.join(changes)}.")
-    answerable = report.questions[report.questions["answerable"]].drop_duplicates(QUESTION_KEY)
-    if unlabelled := sum(not evidence for evidence in answerable["evidence"]):
-        lines.append(
-            f"Recall leaves out {_counted(unlabelled, 'answerable question')} with no labelled evidence."
-        )
-    unscored = report.rows[report.rows["status"] != "scored"]
-    for (system, status), group in unscored.groupby(["system", "status"], sort=False):
-        reasons = group["reason"].dropna()
-        lines.append(
-            f"{system}: {len(group):,} {status}" + (f" ({reasons.iloc[0]})." if len(reasons) else ".")
-        )
-    return list(dict.fromkeys(lines))
+def full(report: "Report") -> Document:
+    details = [_coverage, _budgets, _tests, _categories, _languages, _retrieval, _costs]
+    document = _document(report, [_devices, _misses, _scores, *details])
+    sections = [*document.sections, _systems(report), _terms(document.sections), _settings(report)]
+    return replace(document, sections=sections)
 
 
-def headline(report: "Report") -> list[Section]:
-    """The few narrow tables that a terminal shows."""
+def _document(report: "Report", builders: list[Callable[["Report"], Section]]) -> Document:
+    """Every data set's verdict comes first, and then the other sections of each."""
+    parts = list(enumerate(report.parts, 1))
+    sections = []
+    for number, part, build in [
+        *((number, part, _verdict) for number, part in parts),
+        *((number, part, build) for number, part in parts for build in builders),
+    ]:
+        section = build(part)
+        if len(parts) > 1:
+            charts = [replace(chart, name=f"{chart.name}-set{number}") for chart in section.charts]
+            section = replace(
+                section, title=f"{section.title}: set {number}, {_data(part.runs[0])}", charts=charts
+            )
+        if section.verdict or len(section.table) or section.charts:
+            sections.append(section)
+
+    readers = list(dict.fromkeys(model_name(run["reader"]["name"]) for run in report.runs if run["reader"]))
+    title = (
+        f"{counted(len(report.systems), 'system')} on {listed([_data(part.runs[0]) for _, part in parts])}, "
+    )
+    title += f"read by {listed(readers)}" if readers else "retrieval only"
+    names = listed(
+        [run["name"] for run in report.runs if run.get("name", "") not in ("", run["dataset"]["name"])]
+    )
+    day = max(run["created"] for run in report.runs)[:10]
+    subtitle = f"memlab comparison {report.manifest['run']}{f' ({names})' if names else ''}, {day}"
+    return Document(title, subtitle, sections)
+
+
+def _data(run: dict[str, Any]) -> str:
+    data = run["dataset"]
+    chosen = [data[key] for key in ("split", "language", "category") if data.get(key) not in (None, "all")]
+    return f"{data['name']} ({', '.join([*chosen, counted(data['questions'], 'question')])})"
+
+
+def _labels(report: "Report", rows: pd.DataFrame) -> pd.Series:
+    return rows["system"].mask(rows["system"].isin(report.ceilings), rows["system"] + " (ceiling)")
+
+
+def _verdict(report: "Report") -> Section:
+    metric, summary = report.main_metric, report.summary
+    if summary[metric].isna().all():
+        return Section("Verdict", verdict=verdict(report))
+    ceiling = summary["system"].isin(report.ceilings)
+    ranked = summary.assign(ceiling=ceiling).sort_values(["ceiling", metric], ascending=[True, False])
+    rate = AT_HALF if summary[AT_HALF].notna().any() else "hallucination_rate"
+    metrics = (
+        ["accuracy", rate, "evidence_recall"] if report.answered else [metric, "all_evidence", "recall@10"]
+    )
+    caption = "The best system is at the top. Thin lines are 95% intervals."
+    chart = Chart(
+        "comparison", caption, "plot_comparison", [ranked], 0.6 + 0.3 * len(ranked), {"metrics": metrics}
+    )
+    return Section("Verdict", charts=[chart], verdict=verdict(report))
+
+
+def _devices(report: "Report") -> Section:
+    """Quality beside latency and memory. Each run of rows says which model each kind of figure is for."""
+    costs, summary = report.hardware, report.summary
+    weighed = costs["system"][costs["basis"] == "measured"]
+    as_run = summary[summary["answer_p50_ms"].notna() & ~summary["system"].isin(weighed)]
+    as_run = as_run.assign(
+        basis="as run", cached_latency_s=(as_run["recall_p50_ms"] + as_run["answer_p50_ms"]) / 1000
+    )
+    rows = pd.DataFrame([*costs.to_dict("records"), *as_run.to_dict("records")], columns=costs.columns)
+    if rows.empty:
+        return Section("Devices")
+    rows = rows.sort_values("basis", key=lambda basis: basis == "projected", kind="stable", ignore_index=True)
+    seen = summary.set_index("system")["fitted_share"]
+    cut = rows["system"].map(seen) < 1
+    shown = rows.assign(
+        system=_labels(report, rows) + (" (saw " + rows["system"].map(seen).map(share) + ")").where(cut, ""),
+        latency=[_seconds(row, "latency_s") for _, row in rows.iterrows()],
+        cached=[_seconds(row, "cached_latency_s") for _, row in rows.iterrows()],
+        vram=[_memory(row) for _, row in rows.iterrows()],
+    )
+    quality = _ANSWERS if report.answered else ["evidence_recall"]
+    table = cells(shown, ["system", *quality, "latency", "cached", "vram"])
+    table.index = pd.Index([_source_of_figures(report, row) for _, row in rows.iterrows()])
+    table = table.loc[table.index.unique()]
+
+    notes = [f"Latency includes a reply of {rows['reply_tokens'].fillna(SHORTEST_REPLY).max():.0f} tokens."]
+    if (projected := rows["basis"] == "projected").any():
+        notes.append("~ marks a projection.")
+    if (cut & projected).any():
+        notes.append("A system that saw only part of the history is projected for all of it.")
+    lines = rows.assign(note=rows["note"].fillna("").astype(str).str.splitlines()).explode("note")
+    for line, systems in lines.groupby("note", sort=False)["system"].unique().items():
+        notes.append(str(line) if len(systems) == len(summary) else f"{listed(list(systems))}: {line}")
+    return Section("Devices", table, notes if len(costs) else [])
+
+
+def _source_of_figures(report: "Report", row: pd.Series) -> str:
+    run = report.run_of[row["system"]]
+    reader = run["reader"] and model_name(run["reader"]["name"])
+    if row["basis"] != "projected":
+        how = "" if row["basis"] == "measured" else "; no cold start was timed"
+        return f"host ({_machine(run)}): all measured, with {reader}{how}"
+    source = f"{row['profile']}: latency and VRAM projected for {row['model']}"
+    if not reader:
+        return source
+    another = "" if reader == row["model"] else "another model, "
+    return f"{source}; accuracy and hallucination measured with {another}{reader}"
+
+
+def _seconds(row: pd.Series, column: str) -> str | None:
+    if column == "latency_s" and pd.notna(row["fits"]) and not row["fits"]:
+        return "does not fit"
+    if pd.isna(seconds := row[column]):
+        return None
+    return "~" * (row["basis"] == "projected") + f"{seconds:,.{2 if seconds < 1 else 1}f} s"
+
+
+def _memory(row: pd.Series) -> str | None:
+    if row["basis"] == "projected":
+        return f"~{row['vram_mib'] / 1024:.1f} of {row['available_mib'] / 1024:.1f} GiB"
+    if pd.notna(row["vram_mib"]):
+        return f"{row['vram_mib'] / 1024:.1f} GiB"
+    return f"RAM {row['peak_rss_mib'] / 1024:.1f} GiB" if pd.notna(row["peak_rss_mib"]) else None
+
+
+def _misses(report: "Report") -> Section:
+    causes = failure_causes(report.questions)
+    misses = report.questions.loc[causes.index].assign(cause=causes)
+    misses = misses[~misses["system"].isin([] if report.answered else report.ceilings)]
+    if misses.empty:
+        return Section("Misses")
+    found = [cause for cause in CAUSES if cause in set(misses["cause"])]
+    counts = pd.crosstab(misses["system"], misses["cause"]).loc[misses["system"].unique(), found]
+    table = counts.assign(all=counts.sum(axis="columns")).map("{:,}".format).reset_index()
+    if misses["question"].isna().all():
+        note = "This run was saved without text. In Python, report.failures() gives the id of each miss."
+        return Section("Misses", table, [note])
+    shown = spread(misses, LISTED_MISSES).sort_values(["conversation", "question_id"], kind="stable")
+    note = f"The list has {len(shown):,} of the {len(misses):,} misses. In Python, report.failures() has all."
+    return Section("Misses", table, [note] if len(shown) < len(misses) else [], misses=shown)
+
+
+def _scores(report: "Report") -> Section:
+    if report.answered:
+        columns = [*_ANSWERS, "coverage", "evidence_recall"]
+    else:
+        columns = ["evidence_recall", "all_evidence", "recall@10", "context_tokens", "recall_p50_ms"]
+    summary = report.summary.assign(system=_labels(report, report.summary))
+    table = cells(summary, ["system", *columns], intervals=True)
+    return Section(
+        "Scores", table, ["Brackets hold 95% intervals, and n is the number of questions behind a figure."]
+    )
+
+
+def _coverage(report: "Report") -> Section:
+    caption = (
+        "From left to right, each system gives more of its answers, starting with those that the reader was "
+        "surest of. A marker is where it has given them all. Bands are 95% intervals."
+    )
+    return Section(
+        "Hallucination at equal coverage",
+        charts=_chart("coverage", caption, "plot_coverage", report.coverage()),
+    )
+
+
+def _budgets(report: "Report") -> Section:
+    curves = report.by_budget()
+    caption = "The share of needed turns in the context at each token budget. Bands are 95% intervals."
+    table = curves.pivot(index="system", columns="budget", values="evidence_recall").loc[
+        curves["system"].unique()
+    ]
+    table = table.map(lambda value: cell("evidence_recall", value)).rename(columns="{:,} tokens".format)
+    return Section(
+        "Evidence by budget", table.reset_index(), charts=_chart("budget", caption, "plot_budgets", curves)
+    )
+
+
+def _chart(name: str, caption: str, plot: str, table: pd.DataFrame) -> list[Chart]:
+    return [Chart(name, caption, plot, [table])] if len(table) else []
+
+
+def _tests(report: "Report") -> Section:
+    tests = report.pairwise
+    metrics = [*_ANSWERS, "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
+    rows: dict[str, dict[str, str]] = {}
+    for _, test in tests[tests["metric"].isin(metrics)].iterrows():
+        span = f" [{points(test['low'])}, {points(test['high'])}]" if test["n"] > 1 else ""
+        p = p_statement(test["p_holm"], test["at_floor"])
+        text = f"{points(test['difference'], 1)}{span}\n{p}, n={test['n']:,}"
+        rows.setdefault(f"{test['system']} minus {test['versus']}", {})[heading(test["metric"])] = text
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    table = table.loc[list(rows), [name for name in map(heading, metrics) if name in table]].fillna(MISSING)
+    notes = [
+        "Differences are in percentage points, with 95% intervals, on the n questions that both systems were "
+        f"scored on. The unit of sampling is the {' or the '.join(tests['unit'].unique())}.",
+        "p is how often chance alone would give so large a difference, after Holm's correction for the pairs "
+        "in its column. Below 0.05 counts as clear, and < marks a bound. The intervals are not corrected.",
+    ]
+    return Section("Could it be chance?", table.reset_index(names="pair"), notes)
+
+
+def _categories(report: "Report") -> Section:
+    metric, table = report.main_metric, report.by("category")
+    count = table.dropna(subset=metric)["category"].nunique()
+    caption = f"{heading(metric).capitalize()} in each category, with its number of questions."
+    chart = Chart("categories", caption, "plot_categories", [table], 1.3 + 0.3 * count, {"metric": metric})
+    return Section("By category", charts=[chart] if count > 1 else [])
+
+
+def _languages(report: "Report") -> Section:
+    if report.questions["language"].nunique() < 2:
+        return Section("By language")
+    rows = report.by("language").sort_values("language", kind="stable")
+    columns = [*_ANSWERS[:2], "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
+    return Section("By language", cells(rows, ["language", "system", *columns], intervals=True))
+
+
+def _retrieval(report: "Report") -> Section:
     summary = report.summary
-    answered = summary["abstention_rate"].notna().any()
-    quality = ["accuracy", "hallucination_rate", "abstention_rate"] if answered else ["recall@10", "mrr"]
-    quality.append("evidence_recall")
-    costs = ["prompt_tokens", "recall_p50_ms", "answer_p50_ms", "peak_rss_mib", "vram_mib"]
-    table = cells(summary, ["system", "n", *quality, *costs])
-    short = {
-        "evidence recall": "evidence",
-        "prompt tokens": "tokens",
-        "recall p50 ms": "lookup ms",
-        "answer p50 ms": "answer ms",
-    }
-    cut = summary[summary["fitted_share"] < 1]
-    notes = [f"{one['system']} fitted {one['fitted_share']:.0%} of the history." for _, one in cut.iterrows()]
-    sections = [Section("Measured", table.rename(columns=short), " ".join(["Times are medians.", *notes]))]
-    if report.questions["language"].nunique() > 1:
-        sections.append(
-            Section("By language", cells(_by_language(report), ["language", "system", "n", *quality]))
-        )
-    if (report.hardware["basis"] == "projected").any():
-        shown = ["profile", "system", "basis", *(quality[:2] if answered else quality[-1:]), "prompt_tokens"]
-        table = cells(report.hardware, [*shown, "latency_s", "cached_latency_s", "vram_mib", "fits"])
-        sections.append(Section("Hardware", table.rename(columns=short), _hardware_note(report)))
-    return sections
+    rare = [name for name in ("nothing_recalled", "cited_recall") if summary[name].any()]
+    table = cells(summary, ["system", "evidence_recall", "all_evidence", *rare, *_RANKING])
+    return Section("Retrieval", table if table.shape[1] > 1 else table.head(0))
 
 
-def full(report: "Report") -> list[Section]:
-    summary, hardware = report.summary, report.hardware
-    answered = summary["abstention_rate"].notna().any()
-    sections = [
-        Section(
-            "Summary",
-            cells(summary, ["system", "n", *_QUALITY], intervals=True),
-            "Brackets hold 95% intervals. Accuracy is over answerable questions; hallucination and "
-            "abstention are over all.",
-            ["comparison"],
-        ),
-        Section(
-            "Paired tests",
-            cells(report.tests(), _TESTS),
-            "The first system minus the second, and on how many questions it was higher and lower. P-values "
-            "are corrected for all the tests in this table; the intervals are not.",
-        ),
-        Section(
-            "By language", cells(_by_language(report), ["language", "system", "n", *_QUALITY], intervals=True)
-        ),
-        Section(
-            "By category",
-            cells(
-                report.by("category").sort_values("category", kind="stable"),
-                ["category", "system", "n", *_QUALITY],
-            ),
-            figures=["categories"],
-        ),
-        Section(
-            "Retrieval",
-            cells(summary, ["system", "evidence_recall", "cited_recall", *_RANKING, "gated_answerable"]),
-            "Ranking metrics are over all questions with labelled evidence, unless they say answerable.",
-        ),
-        Section(
-            "Support", cells(report.auroc(), ["system", "language", "answerable", "unanswerable", "auroc"])
-        ),
-    ]
-    if answered:
-        columns = ["accuracy", "f1", "hallucination_rate", "abstention_answerable", "abstention_unanswerable"]
-        table = cells(report.ablation(), ["system", "gate", "check", *columns])
-        note = "Worked out from the saved replies, at each system's configured thresholds."
-        sections.append(Section("Gate and answer check", table, note, ["gate", "check"]))
-    columns = [
-        "system",
-        "prompt_tokens",
-        "history_tokens",
-        "fitted_share",
-        *_TIMING,
-        "peak_rss_mib",
-        "vram_mib",
-    ]
-    sections.append(
-        Section("Cost", cells(summary, columns), "Measured. Answer times include prefix caching.")
+def _costs(report: "Report") -> Section:
+    table = cells(report.summary, ["system", "context_tokens", "prompt_tokens", *_TIMES])
+    curves, charts = report.curves, []
+    for name, column, caption in (
+        ("latency", "latency_s", "Projected latency as the history grows."),
+        ("vram", "vram_mib", "Projected VRAM as the history grows."),
+    ):
+        caption += " A marker is the longest history that fits."
+        if panels := [
+            panel
+            for _, panel in curves.groupby(["profile", "model"], sort=False)
+            if panel[column].notna().any()
+        ]:
+            charts.append(Chart(name, caption, f"plot_{name}", panels, 3))
+    estimated = ["Without a reader, token counts are estimates."] * (
+        not all(run["reader"] for run in report.runs)
     )
-    caveats = [line for note in hardware["note"] for line in note.splitlines()]
-    note = " ".join([_hardware_note(report), *dict.fromkeys(caveats)])
-    sections.append(Section("Hardware", cells(hardware, _HARDWARE), note, ["latency", "vram"]))
-    return [section for section in sections if len(section.table)]
+    return Section("Cost", table, ["The table is measured in this run.", *estimated], charts)
 
 
-def credits(report: "Report") -> list[str]:
-    lines = []
+def _systems(report: "Report") -> Section:
+    defaults, rows = Config().knobs(), []
+    for label, system in report.systems.items():
+        kind, knobs = system["kind"], system["knobs"]
+        words = system.get("description") or (BUILT_INS[kind][1] if kind in BUILT_INS else "Your own system.")
+        changed = [
+            f"{name} = {value}" if not isinstance(value, dict) else f"other {name}"
+            for name, value in knobs.items()
+            if value != defaults.get(name, value) and (kind == "tiered" or name in ("budget", "embedder"))
+        ]
+        rows.append((label, words + (f"\nUnlike today's defaults: {', '.join(changed)}." if changed else "")))
+    return Section(
+        "Systems", pd.DataFrame(rows, columns=["system", "what it puts in the context"]), prose=True
+    )
+
+
+def _terms(sections: list[Section]) -> Section:
+    """Of those columns and causes that the report shows."""
+    shown = {str(name).partition("\n")[0] for section in sections for name in section.table}
+    meanings = {column.heading: column.meaning for column in COLUMNS.values() if column.meaning} | CAUSES
+    rows = [(term, meaning) for term, meaning in meanings.items() if term in shown]
+    context = ("context", "The text that a system picks from the conversation for one question.")
+    reader = [("reader", "The model that answers each question from a system's context.")] * (
+        "accuracy" in shown
+    )
+    return Section("Terms", pd.DataFrame([context, *reader, *rows], columns=["term", "meaning"]), prose=True)
+
+
+def _settings(report: "Report") -> Section:
+    rows, captions = [], []
     for run in report.runs:
-        data, machine = run["dataset"], run["machine"]
-        lines += [f"Data: {data['credit']}."] if data["credit"] else []
-        lines += data["notes"]
-        lines.append(
-            f"memlab {run['code']['memlab']} (source {run['code']['source']}) on {machine['system']} "
-            f"{machine['architecture']} with {machine['cores']} cores, {run['created']}."
-        )
-    return list(dict.fromkeys(lines))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def _by_language(report: "Report") -> pd.DataFrame:
-    return report.by("language").sort_values("language", kind="stable")
-
-
-def _hardware_note(report: "Report") -> str:
-    models = report.hardware.groupby("basis", sort=False)["model"].unique()
-    sources = " and ".join(f"{basis} for {', '.join(names)}" for basis, names in models.items())
-    return (
-        f"Latency (lookup, prompt and a {ANSWER_TOKENS}-token reply) and memory are {sources}. Projections "
-        "take full-context at its true length. Quality is measured here, with each profile's knobs."
+        for name, value in _settings_of(run):
+            if value:
+                rows.append((name, str(value)))
+                captions.append(run.get("name", ""))
+    table = pd.DataFrame(rows, captions if len(report.runs) > 1 else None, ["setting", "value"])
+    steps = (
+        ", ".join(f"{name} {value}" for name, value in step.items() if value not in (None, []))
+        for step in report.manifest.get("rescored", [])
     )
+    notes = [*(f"Rescored from saved rows: {step}." for step in steps), "manifest.json has every knob."]
+    return Section("Settings", table, notes, prose=True)
+
+
+def _settings_of(run: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    data, knobs = run["dataset"], [system["knobs"] for system in run["systems"].values()]
+    yield (
+        "data",
+        f"{_data(run)}, {counted(data['conversations'], 'conversation')}, checksum {data['checksum'][:12]}",
+    )
+    yield "sample", data["sample"] and f"{data['sample']:,} questions, seed {data['seed']}"
+    yield "source", " ".join(f"{line.rstrip('.')}." for line in [data["credit"], *data["notes"]] if line)
+    yield "budget", listed([f"{budget:,}" for budget in sorted({one["budget"] for one in knobs})]) + " tokens"
+    yield "embedder", listed(sorted({one["embedder"] for one in knobs}))
+    yield "session", run["live"] and "Questions are asked within the last session."
+    yield (
+        "buffer rounds",
+        "buffer" in {one["kind"] for one in run["systems"].values()} and run.get("buffer_rounds"),
+    )
+    if reader := run["reader"]:
+        yield "reader", f"{reader['name']}, with a window of {reader['n_ctx']:,} tokens"
+        yield "longest reply", run.get("reply_tokens") and f"{run['reply_tokens']:,} tokens"
+        yield "confidence", run.get("confidence")
+        if "answer_check" in run:
+            yield (
+                "answer check",
+                "off" if run["answer_check"] is None else f"on for all, at {run['answer_check']}",
+            )
+        yield "scoring", run["judge"] or f"memlab's rules, version {run['scoring_version']}"
+    yield "projected model", run["projected_model"]
+    yield "machine", _machine(run)
+    yield (
+        "run",
+        f"{run['run']}, {run['created']}, memlab {run['code']['memlab']} (source {run['code']['source']})",
+    )
+
+
+def _machine(run: dict[str, Any]) -> str:
+    return "{system} {architecture}, {cores} cores".format(**run["machine"])

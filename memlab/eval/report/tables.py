@@ -1,26 +1,39 @@
 """Tables that summarise per-question rows."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval.metrics import auroc
-from memlab.eval.rows import QUESTION_KEY, question_scores, with_check, with_gate
-from memlab.eval.statistics import holm, interval, paired_test
+from memlab.eval.metrics import BUDGETS, auroc
+from memlab.eval.rows import QUESTION_KEY, question_scores
+from memlab.eval.statistics import (
+    ROUNDING,
+    Interval,
+    PairedTest,
+    errors_at_coverage,
+    holm,
+    interval,
+    paired_test,
+)
 
-WITH_INTERVALS = ("accuracy", "f1", "hallucination_rate", "evidence_recall", "recall@10")
-TESTED = ("accuracy", "hallucination_rate", "evidence_recall", "recall@10")
+AT_HALF = "hallucination_at_half"
+TESTED = ("accuracy", "hallucination_rate", AT_HALF, "evidence_recall", "recall@10")
+_WITH_INTERVALS = ("accuracy", "f1", "hallucination_rate", "evidence_recall", "all_evidence", "recall@10")
 _MEANS = ["context_tokens", "prompt_tokens", "completion_tokens", "history_tokens", "fitted_share"]
+_COVERAGES = np.arange(1, 21) / 20
 
 
 def summarise(rows: pd.DataFrame, by: Sequence[str] = ("system",)) -> pd.DataFrame:
-    """Every metric for each group. `n` scored + `skipped` + `failed` = `total`."""
-    scores = question_scores(rows)
-    metrics = list(scores.select_dtypes(float))
+    """Every metric for each group. `n` scored + `skipped` + `failed` = `total`.
+
+    A metric with an interval also has `METRIC_n`: the questions that it rests on.
+    """
+    scores = _scores(rows)
+    metrics = list(scores.select_dtypes(float).columns.drop(["wrong", "confidence"]))
     records = []
     for key, group in rows.groupby(list(by), sort=False):
         scored, status = group[group["status"] == "scored"], group["status"]
@@ -30,26 +43,57 @@ def summarise(rows: pd.DataFrame, by: Sequence[str] = ("system",)) -> pd.DataFra
         record |= own[metrics].mean().to_dict() | scored[_MEANS].mean().to_dict()
         for stage in ("recall", "first_token", "answer"):
             record |= {f"{stage}_p{p}_ms": scored[f"{stage}_ms"].quantile(p / 100) for p in (50, 95)}
-        for metric in WITH_INTERVALS:
-            found = interval(own[metric], own["cluster"])
-            record |= {f"{metric}_low": found.low, f"{metric}_high": found.high}
-        records.append(record)
+        for metric in _WITH_INTERVALS:
+            record |= _mean(own, metric, metric)
+        # A system that answers under half would be wrong this often at half even if all it added were right.
+        least = 2 * record["hallucination_rate"] if record["coverage"] < 0.5 - ROUNDING else np.nan
+        records.append(record | _at_coverage(own, 0.5, AT_HALF) | {f"{AT_HALF}_least": least})
     return pd.DataFrame(records)
 
 
-def paired_tests(rows: pd.DataFrame, reference: str) -> pd.DataFrame:
-    """`reference` minus each other system. `p_holm` is corrected for all the tests in the table."""
-    scores = question_scores(rows)
-    records = []
-    for system in scores["system"].unique():
-        pairs = paired(scores[scores["system"] == reference], scores[scores["system"] == system])
-        for metric in TESTED if system != reference else ():
-            test = paired_test(pairs[metric], pairs[f"{metric}_other"], pairs["cluster"])
+def coverage_curves(rows: pd.DataFrame) -> pd.DataFrame:
+    """The share of wrong answers among each system's surest ones, up to all the answers that it gave."""
+    name, records = "hallucination_at_coverage", []
+    for system, own in _scores(rows).groupby("system", sort=False):
+        most = own["coverage"].mean()
+        for coverage in [*_COVERAGES[most > _COVERAGES], most] if most > 0 else ():
+            records.append({"system": system, "coverage": coverage} | _at_coverage(own, coverage, name))
+    return _measured(records, "coverage", name)
+
+
+def budget_curves(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each system's evidence recall at each budget that the run tried."""
+    records = [
+        {"system": system, "budget": budget} | _mean(own, f"evidence_recall@{budget}", "evidence_recall")
+        for system, own in _scores(rows).groupby("system", sort=False)
+        for budget in BUDGETS
+    ]
+    return _measured(records, "budget", "evidence_recall")
+
+
+def paired_tests(rows: pd.DataFrame, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
+    """The first system of each pair minus the second, on the questions that both were scored on."""
+    scores, records = _scores(rows), []
+    for system, versus in pairs:
+        both = paired(scores[scores["system"] == system], scores[scores["system"] == versus])
+        both = both.assign(**{AT_HALF + side: _half_scores(both, side) for side in ("", "_other")})
+        for metric in TESTED:
+            test = paired_test(both[metric], both[f"{metric}_other"], both["cluster"])
             if test.n:
-                records.append({"system": reference, "versus": system, "metric": metric} | asdict(test))
-    columns = ["system", "versus", "metric", "n", "difference", "low", "high", "higher", "lower", "unit", "p"]
-    tests = pd.DataFrame(records, columns=columns)
-    return tests.assign(p_holm=holm(tests["p"]))
+                # Linearised scores are not a question's own result, so none of them is a win or a loss.
+                counts = {"higher": None, "lower": None} if metric == AT_HALF else {}
+                records.append({"system": system, "versus": versus, "metric": metric} | asdict(test) | counts)
+    columns = ["system", "versus", "metric", *(field.name for field in fields(PairedTest))]
+    return pd.DataFrame(records, columns=columns).astype({"higher": "Int64", "lower": "Int64"})
+
+
+def corrected_by_metric(tests: pd.DataFrame, ceilings: Collection[str]) -> pd.DataFrame:
+    """With Holm's correction over each metric's pairs, since the best system is chosen from all of them.
+
+    A ceiling cannot be chosen, so the pairs that hold one are a family of their own.
+    """
+    with_ceiling = tests["system"].isin(ceilings) | tests["versus"].isin(ceilings)
+    return tests.assign(p_holm=tests["p"].groupby([tests["metric"], with_ceiling]).transform(holm))
 
 
 def paired(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
@@ -83,37 +127,37 @@ def support_auroc(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(records, columns=["system", "language", "answerable", "unanswerable", "auroc"])
 
 
-def sweep(rows: pd.DataFrame, knob: str) -> pd.DataFrame:
-    """Each system's answers at each threshold of the "gate" or the "check", with the other as it was run.
-
-    A gate's sweep starts above the support of the last question that it withheld in the run.
-    """
-    if knob not in ("gate", "check"):
-        raise InputError(f'the knob to sweep is "gate" or "check", not {knob!r}')
-    signal, apply = ("support", with_gate) if knob == "gate" else ("grounding", with_check)
-    metrics = ["accuracy", "hallucination_rate", "abstention_rate", "gated_answerable", "evidence_recall"]
-    records = []
-    for system, group in rows.groupby("system", sort=False):
-        withheld = group["support"][group["gated"]].max() if knob == "gate" else np.nan
-        for threshold in np.linspace(0, 1, 21):
-            if group[signal].notna().any() and not threshold <= withheld:
-                means = question_scores(apply(group, threshold))[metrics].mean()
-                records.append((system, knob, float(threshold), *means))
-    return pd.DataFrame(records, columns=["system", "knob", "threshold", *metrics])
+def _scores(rows: pd.DataFrame) -> pd.DataFrame:
+    """`question_scores`, with what coverage is worked out from. `wrong` is NaN for an abstention."""
+    scores = question_scores(rows)
+    coverage = 1 - scores["abstention_rate"]
+    return scores.assign(
+        coverage=coverage,
+        wrong=scores["hallucination_rate"].where(coverage == 1),
+        confidence=rows.loc[scores.index, "confidence"],
+    )
 
 
-def ablation(rows: pd.DataFrame, knobs: dict[str, dict[str, Any]]) -> pd.DataFrame:
-    """Each system with the gate and the answer check off and on, at the thresholds in its `knobs`.
+def _mean(scores: pd.DataFrame, metric: str, name: str) -> dict[str, float]:
+    return _columns(name, interval(scores[metric], scores["cluster"]), scores[metric].count())
 
-    A gate that withheld questions in the run cannot be turned off afterwards, so that variant is absent.
-    """
-    variants = []
-    for system, group in rows.groupby("system", sort=False):
-        own = knobs[str(system)]
-        gates = {"on": group} if group["gated"].any() else {"off": group}
-        if "off" in gates and group["support"].notna().any():
-            gates["on"] = with_gate(group, own["gate_threshold"])
-        for gate, gated in gates.items():
-            for check, threshold in (("off", 0), ("on", own["answer_threshold"])):
-                variants.append(with_check(gated, threshold).assign(gate=gate, check=check))
-    return summarise(pd.concat(variants, ignore_index=True), ("system", "gate", "check"))
+
+def _at_coverage(scores: pd.DataFrame, coverage: float, name: str) -> dict[str, float]:
+    asked = scores[scores["coverage"].notna()]
+    errors, kept = errors_at_coverage(asked["wrong"], asked["confidence"], coverage), coverage * len(asked)
+    found = interval(errors, asked["cluster"], most=kept)
+    return _columns(name, found, 0 if np.isnan(found.mean) else int(kept + 0.5))
+
+
+def _half_scores(pairs: pd.DataFrame, side: str) -> pd.Series:
+    asked = pairs.dropna(subset=["coverage", "coverage_other"])
+    return pd.Series(errors_at_coverage(asked[f"wrong{side}"], asked[f"confidence{side}"], 0.5), asked.index)
+
+
+def _columns(name: str, found: Interval, n: int) -> dict[str, float]:
+    return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high, f"{name}_n": n}
+
+
+def _measured(records: list[dict[str, Any]], along: str, name: str) -> pd.DataFrame:
+    table = pd.DataFrame(records, columns=["system", along, name, f"{name}_low", f"{name}_high", f"{name}_n"])
+    return table.dropna(subset=name).reset_index(drop=True)

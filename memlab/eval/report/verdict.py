@@ -1,0 +1,268 @@
+"""What a comparison on one data set found, in plain words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from memlab.eval.report.columns import counted, listed, p_statement, points, share
+from memlab.eval.report.rescoring import with_check
+from memlab.eval.report.tables import AT_HALF, summarise
+from memlab.eval.rows import QUESTION_KEY, question_scores
+from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, ROUNDING
+
+if TYPE_CHECKING:
+    from memlab.eval.report.result import Report
+
+_FEW_QUESTIONS = 100
+_BEST = {"accuracy": "is the most accurate", "evidence_recall": "shows the most evidence"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    headline: str
+    findings: list[str]
+    caveats: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *self.findings, *self.caveats])
+
+
+@dataclass(frozen=True)
+class _Gap:
+    """One system's score minus another's, on the questions that both were scored on."""
+
+    n: int
+    difference: float
+    low: float
+    high: float
+    p: str
+    clear: bool
+
+    def __str__(self) -> str:
+        return f"{'is unlikely to' if self.clear else 'could'} be chance ({self.p})"
+
+
+def verdict(report: "Report") -> Verdict:
+    metric = report.main_metric
+    scores = report.summary.set_index("system")
+    scored = scores.dropna(subset=metric).sort_values(metric, ascending=False, kind="stable")
+    contenders = scored.drop(report.ceilings, errors="ignore")
+    caveats = list(dict.fromkeys(_caveats(report)))
+    if scored.empty:
+        lacking = (
+            "had a scored reply or labelled evidence" if report.runs[0]["reader"] else "has labelled evidence"
+        )
+        return Verdict(f"There is no verdict: no question that was run {lacking}.", [], caveats)
+    best = (scored if contenders.empty else contenders).index[0]
+    findings = [
+        *_lead(report, contenders),
+        *_reason(report, contenders),
+        *_hallucination(report, contenders),
+        *_ceilings(report, scored, best),
+    ]
+    return Verdict(_headline(report, contenders if len(contenders) else scored.head(1)), findings, caveats)
+
+
+def model_name(name: str) -> str:
+    """A hub model without its owner and revision, which the settings give."""
+    return re.sub(r"^[\w.-]+/([^@/]+)@[0-9a-f]+", r"\1", name)
+
+
+def _gap(report: "Report", metric: str, system: str, versus: str) -> _Gap | None:
+    tests = report.pairwise[report.pairwise["metric"] == metric]
+    for pair, sign in (((system, versus), 1), ((versus, system), -1)):
+        for _, test in tests[(tests["system"] == pair[0]) & (tests["versus"] == pair[1])].iterrows():
+            low, high = sorted([sign * test["low"], sign * test["high"]])
+            p, clear = p_statement(test["p_holm"], test["at_floor"]), test["p_holm"] < 1 - CONFIDENCE
+            return _Gap(test["n"], sign * test["difference"], low, high, p, clear)
+    return None
+
+
+def _clearly_behind(report: "Report", contenders: pd.DataFrame) -> list[str]:
+    best, *others = contenders.index
+    gaps = {other: _gap(report, report.main_metric, best, other) for other in others}
+    return [other for other, gap in gaps.items() if gap and gap.clear and gap.difference > 0]
+
+
+def _headline(report: "Report", contenders: pd.DataFrame) -> str:
+    metric, best = report.main_metric, contenders.index[0]
+    values = contenders[metric]
+    score = share(values.iloc[0]) + (" right" if metric == "accuracy" else " of the needed turns")
+    if len(contenders) == 1:
+        low, high = (share(contenders[f"{metric}_{end}"].iloc[0]) for end in ("low", "high"))
+        return f"{best} gets {score} (95% interval {low} to {high}). It has no rival in this run."
+    level = list(values.index[values > values.iloc[0] - ROUNDING])
+    if len(level) > 1:
+        return f"No winner: {listed(level)} are level, with {score}."
+    against = f"{score}, against {share(values.iloc[1])} for {values.index[1]}"
+    if len(_clearly_behind(report, contenders)) == len(contenders) - 1:
+        return f"{best} {_BEST[metric]}: {against}."
+    return f"No clear winner: {best} leads with {against}, but its lead could be chance."
+
+
+def _lead(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+    if len(contenders) < 2:
+        return
+    best, second, *rest = contenders.index
+    if (gap := _gap(report, report.main_metric, best, second)) is None:
+        yield f"{best} and {second} were scored on different questions, so no test compares them."
+    elif abs(gap.difference) > ROUNDING:
+        span = f" (95% interval {points(gap.low)} to {points(gap.high)})" if gap.n > 1 else ""
+        corrected = f"Allowing for the {len(contenders)} contenders, that" if rest else "That"
+        yield (
+            f"The gap from {second} to {best} is {points(gap.difference, 1)} points{span}, on the "
+            f"{counted(gap.n, 'question')} scored for both. {corrected} {gap}."
+        )
+    behind = _clearly_behind(report, contenders)
+    for words, clear in (("is clearly ahead of", True), ("is not clearly ahead of", False)):
+        if names := [name for name in rest if (name in behind) == clear]:
+            figures = [f"{name} ({share(contenders[report.main_metric][name])})" for name in names]
+            yield f"{best} {words} {listed(figures)}."
+
+
+def _reason(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+    if len(contenders) < 2:
+        return
+    (best, ours), (second, theirs) = contenders.head(2).iterrows()
+    our_size, their_size = (f"{one['context_tokens']:,.0f}" for one in (ours, theirs))
+    if report.main_metric == "accuracy" and (gap := _gap(report, "evidence_recall", str(best), str(second))):
+        yield (
+            f"{best} showed the reader {share(ours['evidence_recall'])} of the needed turns in {our_size} "
+            f"tokens, and {second} {share(theirs['evidence_recall'])} in {their_size}. That gap {gap}."
+        )
+    else:
+        yield f"A context of {best} takes {our_size} tokens on average, and one of {second} {their_size}."
+
+
+def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+    """The most accurate system against the best of the others; at equal coverage where that can be had."""
+    if report.main_metric != "accuracy" or contenders.empty:
+        return
+    equal = contenders[AT_HALF].count() >= min(2, len(contenders))
+    metric = AT_HALF if equal else "hallucination_rate"
+    rates = contenders[metric].dropna()
+    best, *others = [rates.index[0], *rates.iloc[1:].sort_values(kind="stable").index]
+    if equal:
+        line = f"On the half of the questions that it is surest of, {best} gets {share(rates[best])} wrong"
+    else:
+        line = f"{best} gives a wrong answer to {share(rates[best])} of all questions"
+    if others and (gap := _gap(report, metric, best, others[0])):
+        rank = ", the lowest of the others" if len(others) > 1 else ""
+        line += f", against {share(rates[others[0]])} for {others[0]}{rank}. That gap {gap}"
+        coverage = [share(contenders["coverage"][name]) for name in (best, others[0])]
+        if not equal and coverage[0] != coverage[1]:
+            line += f", and is not like for like: they answer {listed(coverage)} of the questions"
+    yield line + "."
+
+
+def _ceilings(report: "Report", scored: pd.DataFrame, best: str) -> Iterator[str]:
+    metric = report.main_metric
+    for name in scored.index.intersection(report.ceilings).drop(best, errors="ignore"):
+        ceiling = scored.loc[name]
+        line = f"{name} is a ceiling, not a contender: it is handed the "
+        if report.systems[name]["kind"] == "oracle":
+            line += "labelled evidence"
+        else:
+            line += f"whole history, {ceiling['context_tokens']:,.0f} tokens on average"
+        if metric == "accuracy" and (gap := _gap(report, metric, best, name)):
+            line += f", and gets {share(ceiling[metric])} right. Its gap to {best} {gap}"
+        yield line + "."
+
+
+def _caveats(report: "Report") -> Iterator[str]:
+    yield from _unlike_runs(report)
+    yield from _filters(report)
+    yield from _unscored(report)
+    for _, one in report.summary.iterrows():
+        name, reader = one["system"], report.run_of[one["system"]]["reader"]
+        if reader and one["fitted_share"] < 1:
+            yield (
+                f"{name} saw only {share(one['fitted_share'])} of the history, because the reader's window is "
+                f"{reader['n_ctx']:,} tokens."
+            )
+        if reader and report.systems[name]["knobs"]["budget"] >= reader["n_ctx"]:
+            yield f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens."
+    if report.answered:
+        yield from _unequal_coverage(report)
+    yield from _small_sample(report)
+
+
+def _unlike_runs(report: "Report") -> Iterator[str]:
+    def scorer(run: dict[str, Any]) -> str:
+        return run["judge"] or f"rules v{run['scoring_version']}"
+
+    read = [run for run in report.runs if run["reader"]]
+    if len(readers := sorted({model_name(run["reader"]["name"]) for run in read})) > 1:
+        yield f"These runs had different readers ({listed(readers)}), so a gap may be the reader's doing."
+    if len(scorers := sorted(set(map(scorer, read)))) > 1:
+        yield (
+            f"These runs were scored differently ({', '.join(scorers)}), so their answers do not compare. "
+            "Use --rescore."
+        )
+    if len({run["prompt_version"] for run in read}) > 1:
+        yield "These runs used different versions of the prompt."
+    if read and (unread := [name for name, run in report.run_of.items() if not run["reader"]]):
+        yield f"{listed(unread)} had no reader, and can be compared on evidence only."
+
+
+def _filters(report: "Report") -> Iterator[str]:
+    rows = report.questions
+    for name, count in rows[rows["gated"]]["system"].value_counts(sort=False).items():
+        yield f"The gate of {name} withheld its recall on {counted(count, 'question')}."
+    rejected = rows[rows["rejected"]]["system"].value_counts(sort=False)
+    if rejected.empty:
+        return
+    thresholds = {run.get("answer_check") for run in report.runs}
+    if len(thresholds) == 1 and None not in thresholds and "rescored" not in report.manifest:
+        yield "Every system's replies went through the answer check, and a rejected one counts as no answer."
+    elif len(rejected) < rows["system"].nunique():
+        yield f"The answer check filtered only {listed(list(rejected.index))}, so this is not like for like."
+    unfiltered = summarise(with_check(rows[rows["system"].isin(rejected.index)], 0))
+    figures = [
+        f"{share(one['accuracy'])} and {share(one['hallucination_rate'])} for {one['system']}"
+        for _, one in unfiltered.iterrows()
+    ]
+    yield (
+        f"The check rejected {rejected.sum():,} of the replies. Without it, accuracy and hallucination are "
+        f"{'; '.join(figures)}."
+    )
+
+
+def _unscored(report: "Report") -> Iterator[str]:
+    # A question counts once, however many hardware profiles ran it.
+    rows = report.rows[report.rows["status"] != "scored"].drop_duplicates(["system", *QUESTION_KEY])
+    totals = report.questions["system"].value_counts()
+    for (name, status), group in rows.groupby(["system", "status"], sort=False):
+        reason = "".join(f" ({text})" for text in group["reason"].dropna().head(1))
+        happened = "failed" if status == "failed" else "was skipped"
+        yield f"{name} {happened} on {len(group):,} of {counted(totals[str(name)], 'question')}{reason}."
+    cut = report.questions[report.questions["truncated"]]
+    for unscored, group in cut.groupby(cut["outcome"].isna()):
+        counts = [f"{count:,} for {name}" for name, count in group["system"].value_counts(sort=False).items()]
+        fate = "are left out of the scores; raise --reply-tokens" if unscored else "were scored as they stood"
+        yield f"Replies that were cut at the length limit ({listed(counts)}) {fate}."
+    scored = report.questions[report.questions["status"] == "scored"]
+    if unlabelled := len(
+        scored[scored["answerable"] & scored["evidence_recall"].isna()].groupby(QUESTION_KEY)
+    ):
+        yield f"Evidence recall leaves out {counted(unlabelled, 'question')} with no labelled evidence."
+
+
+def _unequal_coverage(report: "Report") -> Iterator[str]:
+    if report.questions["confidence"].isna().all():
+        yield "These replies have no confidence, so hallucination cannot be compared at equal coverage."
+    elif len(quiet := report.summary[report.summary["coverage"] < 0.5 - ROUNDING]):
+        names = [f"{one['system']} ({share(one['coverage'])})" for _, one in quiet.iterrows()]
+        yield f"{listed(names)} answered under half of the questions, too few for a rate at half coverage."
+
+
+def _small_sample(report: "Report") -> Iterator[str]:
+    scores = question_scores(report.questions).dropna(subset=report.main_metric)
+    n, conversations = len(scores.groupby(QUESTION_KEY)), scores["cluster"].nunique()
+    if 0 < n < _FEW_QUESTIONS:
+        yield f"The verdict rests on only {counted(n, 'question')}, so only a large difference can show."
+    if 0 < conversations < MIN_CLUSTERS:
+        yield f"The result is from {counted(conversations, 'conversation')}, and may not hold for others."
