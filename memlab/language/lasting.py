@@ -1,0 +1,117 @@
+"""Finds the lasting statements that a writer makes in their own words."""
+
+from collections.abc import Mapping
+from typing import cast
+
+import numpy as np
+
+from memlab.language.detector import LABELS, Detector, shipped_detector
+from memlab.language.matters import note, sure_matters, task
+from memlab.language.passages import Span
+from memlab.language.pasting import own_parts, own_sentences
+from memlab.language.patterns import Lazy, fold
+from memlab.language.terms import count_chinese, terms
+from memlab.records import FactKind, Statement
+
+__all__ = [
+    "PROFILE_KINDS",
+    "THRESHOLD",
+    "asks_to_remember",
+    "find_statements",
+    "note_matter",
+    "own_sentences",
+]
+
+THRESHOLD = 0.6
+PROFILE_KINDS = ("instruction", "safety", "identity")
+_ASKED_FOR = 0.95  # The confidence in what the writer asks to have remembered.
+_PLAINLY_WORDED = 0.85  # The confidence in a sure matter, unless the detector all but rules it out.
+_RULED_OUT = 0.1
+# The probability that earns a profile kind its place in every context. A missed allergy costs the most.
+_ENOUGH_FOR_PROFILE = {"safety": 0.3, "instruction": 0.5, "identity": 0.5}
+_LONGEST_SENTENCE = 600  # Longer than people type about themselves.
+
+_REMEMBER = Lazy(
+    r"(?:^|[.!?,;:\n] ?|\b(?:please|pls|and|also|just|oh|ok|so|btw|(?:can|could|will|would) you|you to) )"
+    r"(?:(?:remember|don'?t forget|do not forget)(?! (?:when|how|what|where|who|me|the time)\b|\?)"
+    r"|(?:keep|bear) in mind|make a note|for future reference|memori[sz]e this)\b"
+    r"|(?<![没不我能会他她难好么何])(?:记住(?![了吗的])|记一下|记下来)|别忘了|不要忘[记了]|(?:请|^)记得(?!.*[吗?？])"
+)
+_DO_YOU_REMEMBER = Lazy(r"(?:^|[.!?] )remember\b[^.!?]{0,200}\?")
+_PAST = Lazy(r"(?<!'m )(?<!am )(?<!get )(?<!got )(?<!not )\bused to\b|以前|曾经|从前")
+_PRESENT = Lazy(r"\b(?:but|now|lately|these days|any ?more|still)\b|现在|如今|但|后来|最近|还是")
+
+
+def asks_to_remember(text: str) -> bool:
+    """Whether the writer asks for something to be kept: "remember that ...", "记住..."."""
+    return any(_asks_to_remember(text[start:end]) for (start, _), end in own_parts(text))
+
+
+def note_matter(sentence: str) -> str:
+    """The matter of a sentence that competes only with its own repetition or denial."""
+    return note(sentence)[0]
+
+
+def find_statements(
+    text: str, vectors: Mapping[Span, np.ndarray] | None = None, detector: Detector | None = None
+) -> list[Statement]:
+    """What the writer of `text` says that is worth keeping, each with the sentence that says it.
+
+    `vectors` holds the default embedder's unit vector for each sentence, by its span in `text`.
+    """
+    detector = detector or shipped_detector()
+    found: list[Statement] = []
+    is_asked_for = False
+    for span, end in own_parts(text):
+        sentence = text[span[0] : end].rstrip()
+        asks = _asks_to_remember(sentence)
+        if asks and len(terms(_REMEMBER.re.sub("", fold(sentence)))) <= (1 if sentence.isascii() else 3):
+            is_asked_for = True  # "Remember this." is about the next sentence.
+            continue
+        is_asked_for |= asks
+        if len(sentence) <= _LONGEST_SENTENCE or is_asked_for:
+            # The vector of a sentence that runs on into a paste is no longer that of the writer's words.
+            vector = vectors.get(span) if vectors and end == span[1] else None
+            found += _statements(sentence, vector, detector, _ASKED_FOR if is_asked_for else 0.0)
+        is_asked_for = False
+    return found
+
+
+def _asks_to_remember(sentence: str) -> bool:
+    folded = fold(sentence)
+    return bool(_REMEMBER.re.search(folded)) and not _DO_YOU_REMEMBER.re.search(folded)
+
+
+def _statements(
+    sentence: str, vector: np.ndarray | None, detector: Detector, floor: float
+) -> list[Statement]:
+    label, confidence = _judge(sentence, vector, detector)
+    confidence = max(confidence, floor)
+    if confidence < _RULED_OUT:
+        return []
+    matters, rest = sure_matters(sentence)
+    sure = max(confidence, _PLAINLY_WORDED)
+    found = [Statement(sentence, kind, name, value, sure) for name, value, kind in matters]
+    if matters:
+        # The other clauses get a statement of their own, which outlives a change of home or job.
+        label, confidence = _judge(rest, None, detector) if terms(rest) else (label, 0.0)
+    if confidence < THRESHOLD:
+        return found
+    matter, value = note(sentence)
+    if label in ("todo", "done"):
+        label, matter, value = "todo", task(sentence), "open" if label == "todo" else "done"
+    folded = fold(sentence)
+    is_past = bool(_PAST.re.search(folded)) and not _PRESENT.re.search(folded)
+    return [*found, Statement(sentence, cast(FactKind, label), matter, value, confidence, is_past)]
+
+
+def _judge(sentence: str, vector: np.ndarray | None, detector: Detector) -> tuple[str, float]:
+    """The likeliest label other than "none", and the probability that the sentence is a statement at all."""
+    # The default embedder cannot read most Chinese.
+    probabilities = detector.probabilities(sentence, None if count_chinese(sentence) else vector)
+    by_label = dict(zip(LABELS, probabilities, strict=True))
+    confidence = 1 - by_label.pop("none")
+    for kind, enough in _ENOUGH_FOR_PROFILE.items():
+        if by_label.pop(kind) >= enough * confidence:
+            return kind, confidence
+    return max(by_label, key=by_label.__getitem__), confidence
