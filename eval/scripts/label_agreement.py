@@ -104,9 +104,7 @@ def main() -> None:
         for which, part in (("all", table), ("the default budget's", same_budget)):
             tau = kendalltau(part["true"], part["drafted"]).statistic
             loss = part["true"].max() - part["true"][part["drafted"].idxmax()]
-            print(
-                f"Over {which} {len(part)} configs: tau {tau:.2f}; the drafts' best is {loss:.3f} below the best"
-            )
+            print(f"Over {which} {len(part)} configs: tau {tau:.2f}; the drafts' choice loses {loss:.3f}")
 
 
 if __name__ == "__main__":

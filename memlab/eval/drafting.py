@@ -12,16 +12,18 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from memlab.config import Config
 from memlab.errors import InputError, ReaderError
 from memlab.eval.answering import ReaderSource, open_reader
 from memlab.eval.cache import cached_reply
 from memlab.eval.datasets.dataset import Dataset, Question, as_record, text_hash
 from memlab.eval.datasets.label_file import Label, LabelFile
 from memlab.eval.datasets.labels import Chats, chat_turns, question_id
-from memlab.eval.drafting_prompts import QUESTION, REQUEST, Task, content_words
+from memlab.eval.drafting_prompts import ADVICE, QUESTION, REQUEST, Task, content_words
 from memlab.io.messages import Findings
 from memlab.io.times import TimeReader
 from memlab.language.passages import passages, sentences
+from memlab.models.embedders import load_embedder
 from memlab.models.readers import DEFAULT_READER, Reader
 from memlab.records import Turn
 
@@ -87,7 +89,8 @@ def _draft(file: LabelFile, reader: Reader, sample: int, seed: int, cache: bool,
     wanted = sample - len(file.usable)
     fresh = (task for task in _tasks(file.turns.values(), seed) if task.turn.id not in labelled)
     tasks = islice(fresh, _TRIES_PER_LABEL * wanted)
-    known = {question_id(label["text"]) for label in file.labels.values()} | set(file.labels)
+    known = {question_id(label["text"]) for label in file.labels.values()} | {*file.labels, *file.deleted}
+    embedder = load_embedder(Config())
     drafts: list[Label] = []
     asked: list[str] = []
     dropped: Counter[str] = Counter()
@@ -98,7 +101,7 @@ def _draft(file: LabelFile, reader: Reader, sample: int, seed: int, cache: bool,
                     dropped["the reader failed on or did not finish"] += 1
                     continue
                 id = question_id(message)
-                if flaw := task.flaw(message) or ("repeated a label" if id in known else None):
+                if flaw := task.flaw(message, embedder) or ("repeated a label" if id in known else None):
                     dropped[flaw] += 1
                 else:
                     known.add(id)
@@ -150,8 +153,8 @@ def _tasks(turns: Collection[Turn], seed: int) -> Iterator[Task]:
         spans = passages(turn.text, _LINE_CHARACTERS)
         line = max((" ".join(turn.text[start:end].split()) for start, end in spans), key=_stated_words)
         if len(content_words(line)) >= _FEWEST_WORDS:
-            is_request = turn.role == "user" and uniform("kind", turn) < _REQUEST_SHARE
-            yield Task(REQUEST if is_request else QUESTION, line, turn)
+            kind = REQUEST if uniform("kind", turn) < _REQUEST_SHARE else QUESTION
+            yield Task(kind if turn.role == "user" else ADVICE, line, turn)
 
 
 def _odds(turn: Turn) -> int:

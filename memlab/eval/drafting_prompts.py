@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from memlab.eval.datasets.assembly import language_of
 from memlab.language.secrets import mask_secrets
 from memlab.language.terms import is_word, terms
+from memlab.models.embedders import Embedder
 from memlab.records import Message, Turn
 
-QUESTION, REQUEST = "question", "everyday-request"
+# The categories of drafted labels.
+QUESTION, REQUEST, ADVICE = "question", "everyday-request", "advice"
 
 
 _TASKS = {
     QUESTION: "Write one short question that the line answers. Name its subject in other words.",
     REQUEST: "Write one short request to an assistant, which it would do better if it remembered the line.",
+    ADVICE: "Write one short question that asks the assistant what it said. Name its subject in other words.",
 }
-_CUES = {QUESTION: "Question", REQUEST: "Request"}
+_CUES = {QUESTION: "Question about {}", REQUEST: "Request about {}", ADVICE: "Question"}
 # A speaker, a line and its draft, by kind and language. A small model learns the task from these alone.
 _EXAMPLES = {
     (QUESTION, "en"): (
@@ -77,6 +80,32 @@ _EXAMPLES = {
             "Recommend a novel that Omar would enjoy.",
         ),
     ),
+    (ADVICE, "en"): (
+        (
+            "You",
+            "Oh dear. Soak the pan overnight in baking soda, then use a wooden scraper.",
+            "How did you tell me to clean burnt cookware?",
+        ),
+        (
+            "You",
+            "Good question! Add a retry with exponential backoff around the fetch call.",
+            "What fix did you suggest for failing requests?",
+        ),
+        (
+            "You",
+            "Porto is lovely in May, and cheaper than Lisbon. Shall I find hotels?",
+            "Which Portuguese city did you recommend?",
+        ),
+        (
+            "You",
+            "That is normal. Keep the wrist raised and ice it for ten minutes at a time.",
+            "What did you advise for my injured arm?",
+        ),
+    ),
+    (ADVICE, "zh"): (
+        ("你", "用小苏打把锅泡一夜，再拿木铲刮。", "你说烧糊的厨具怎么清洗？"),
+        ("你", "五月的大理很舒服，也比丽江便宜。", "你推荐过云南哪个城市？"),
+    ),
     (QUESTION, "zh"): (
         ("小王", "小提琴终于换好弦了，周五又能去乐团排练。", "小王会什么乐器？"),
         ("李梅", "六月开车去了青岛，结果下了一整周的雨。", "李梅夏天在哪里度假？"),
@@ -91,21 +120,29 @@ _EXAMPLES = {
 # Told of a line that "I" said, a small model interviews the speaker ("What is your favourite food?").
 # So a user without a name is lent one, and the draft is put into the first person afterwards.
 _LENT_NAMES = {"en": ("Sam", "Robin"), "zh": ("阿杰", "阿敏")}
-_ASSISTANT = {"en": "the assistant", "zh": "助手"}
+_ASSISTANT = {"en": "You", "zh": "你"}
 _FIRST_PERSON = {
     "en": (
         (r"NAME['’]s\b", "my"),
         (r"\b([Dd])oes NAME", r"\1o I"),
         (r"\b([Hh])as NAME", r"\1ave I"),
         (r"\b[Ii]s NAME", "am I"),
-        (r"(?i)\b(did|was|had|will|would|can|could|should|that|when|if) NAME", r"\1 I"),
-        (r"NAME", "me"),
+        (
+            r"(?i)\b(about|at|by|for|from|of|on|to|with|help|keep|make|made|give|gave|tell|told)(s|ed)? NAME",
+            r"\1\2 me",
+        ),
+        (r"NAME(?=\W*$| to\b)", "me"),
+        (r"NAME is\b", "I am"),
+        (r"NAME has\b", "I have"),
+        (r"NAME (?!was\b)(?:(do|go|\w+(?:ch|sh|ss|x))e|(\w+[^\Wsu]))s\b", r"I \1\2"),
+        (r"NAME", "I"),
         (r"\b(I|me)\b(.*?)\b(?:his|her|their)\b(?= \w)", r"\1\2my"),
     ),
     "zh": (("NAME", "我"),),
 }
 _CUE = re.compile(r"^\W*(?:question|request)\b[^:]{0,40}:", re.IGNORECASE)
 _MOST_COPIED = 0.5
+_LEAST_LIKENESS = 0.25  # A cosine of the default embedder.
 _FEWEST_WORDS = 2
 
 
@@ -123,8 +160,10 @@ class Task:
 
     @property
     def _name(self) -> str:
-        if self.turn.speaker or self.turn.role == "assistant":
-            return self.turn.speaker or _ASSISTANT[self.language]
+        if self.kind == ADVICE:
+            return _ASSISTANT[self.language]
+        if self.turn.speaker:
+            return self.turn.speaker
         usual, other = _LENT_NAMES[self.language]
         return other if usual in self.line else usual
 
@@ -132,7 +171,7 @@ class Task:
         """All but the last message are shared by a kind and language, so that a reader can reuse them."""
 
         def asking(name: str, line: str) -> Message:
-            return Message(role="user", content=f'{name} said: "{line}"\n{_CUES[self.kind]} about {name}:')
+            return Message(role="user", content=f'{name} said: "{line}"\n{_CUES[self.kind].format(name)}:')
 
         task = f"You are given a line from an old chat. {_TASKS[self.kind]} Use the language of the line."
         messages = [Message(role="system", content=task)]
@@ -149,15 +188,20 @@ class Task:
                 text = re.sub(pattern.replace("NAME", name), replacement, text)
         return mask_secrets(text[:1].upper() + text[1:])
 
-    def flaw(self, message: str) -> str | None:
+    def flaw(self, message: str, embedder: Embedder) -> str | None:
         """Why a draft is not worth keeping, if it is not."""
         words = content_words(message) - content_words(self._name)
         if len(words) < _FEWEST_WORDS:
             return "were too vague"
-        if len(words & content_words(self.turn.text)) > _MOST_COPIED * len(words):
+        shared = words & content_words(self.turn.text)
+        if len(shared) > _MOST_COPIED * len(words):
             return "copied their turn's words"
         if any(words <= content_words(draft) for _, _, draft in _EXAMPLES[self.kind, self.language]):
             return "copied an example"
+        # Either a word or a likeness will do, so that this favours neither keyword nor vector search.
+        likeness = embedder.embed_query(message).vector @ embedder.embed_query(self.line).vector
+        if not shared and likeness < _LEAST_LIKENESS:
+            return "were about something else"
         return None
 
 

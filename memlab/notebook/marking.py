@@ -1,103 +1,212 @@
-"""Label your own chats by marking search hits as right."""
+"""Write labels on your own chats by ticking search hits, and review the labels that a model has drafted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import count
+from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from ipywidgets import HTML, Button, Checkbox, HBox, Text, VBox
+from ipywidgets import HTML, Button, Checkbox, HBox, Select, Text, VBox
 
-from memlab.display import render
-from memlab.errors import InputError, MemlabError
-from memlab.eval.datasets import Dataset, label, load_dataset
+from memlab.errors import InputError
+from memlab.eval.datasets import Dataset, Question, load_dataset
+from memlab.eval.datasets.assembly import language_of
+from memlab.eval.datasets.dataset import as_record
+from memlab.eval.datasets.label_file import ForeignFileError, Label, LabelFile, OtherChatsError
+from memlab.eval.datasets.labels import chat_turns, question_id
+from memlab.io.messages import Findings
+from memlab.io.times import TimeReader
 from memlab.memory import Memory
-from memlab.notebook.panel import Panel
-from memlab.records import Hit
+from memlab.notebook.panel import Panel, render
+from memlab.records import Turn
+
+_NEW = ""
+_TYPO_SIMILARITY = 0.9
+_LISTED_IN_STILL = 5
 
 
 class HitMarker(Panel):
-    """Ask, tick the turns that answer, and save. `labelled` is a data set on the same chats to add to."""
+    """Ask, tick the turns that are needed, and save. Each save or deletion is written to `self.path` at once.
+
+    `labelled` is a file of labels to go on with or to start, or a data set on the same chats to copy labels
+    from. Without a file that memlab may write to, the marker uses labels.jsonl in the working folder.
+    """
 
     def __init__(
         self, memory: Memory, labelled: Any = None, *, question: str = "", scope: str = "default", k: int = 8
     ) -> None:
+        super().__init__()
         self._memory, self._scope, self._k = memory, scope, k
-        self._rows = [] if labelled is None else [vars(one) for one in load_dataset(labelled).questions]
-        # Time words count from the last turn, as they will when the data set is scored.
-        self._now = max(memory.frame("turns", scope)["at"], default=None)
-        self._hits: dict[str, Hit] = {}
+        self._file = _label_file(labelled, self._turns())
+        self.path = self._file.path.resolve()
+        self._open: Label = {}
         self.ticks: dict[str, Checkbox] = {}
-        self.question = _field("question", "Type a question, then Enter", question)
+        self.labels = Select(description="labels", rows=4, layout={"width": "90%"})
+        self.question = _field("question", "Type a question or a request, then Enter")
+        self.replaces = Checkbox(description="This corrects the selected label, and replaces it")
+        self.replaces.layout.width = "90%"
         self.words = _field("look for", "Other words, if the right turn is not listed")
-        self.answer = _field("answer", "one | another; leave it empty if the chats do not say")
-        self.save, self.status, self._list = Button(description="Save question"), HTML(), VBox()
-        super().__init__([self.question, self.words, self._list, HBox([self.answer, self.save]), self.status])
-        self.question.observe(self._reporting(lambda: self._search(keep=False)), "value")
-        self.words.observe(self._reporting(lambda: self._search(keep=True)), "value")
-        self.save.on_click(self._reporting(self._save))
-        self._search(keep=False)
+        self.answer = _field(
+            "answer", "Optional: one | another. With no answer and no ticks, it is unanswerable"
+        )
+        self.save, self.delete = Button(button_style="primary"), Button(description="Delete")
+        self._list = VBox()
+        fields = [self.labels, self.question, self.replaces, self.words, self._list, self.answer]
+        self.children = [*fields, HBox([self.save, self.delete, self.status])]
+
+        self._show(self._named(question) if question else self._next_draft(), question)
+        self._say(self._summary())
+        self.labels.observe(
+            self._handler(lambda: self._show(self._file.labels.get(self.labels.value))), "value"
+        )
+        self.question.observe(self._handler(self._edit_question), "value")
+        self.replaces.observe(self._handler(self._follow_replaces), "value")
+        self.words.observe(self._handler(lambda: self._search(self._ticked())), "value")
+        self.save.on_click(self._handler(self._save))
+        self.delete.on_click(self._handler(self._delete))
 
     def dataset(self) -> Dataset:
-        """The questions so far, for `compare` and `tune`. Its `save` keeps them past this session."""
-        if not self._rows:
-            raise InputError("no question has been saved yet")
-        return label(self._memory, pd.DataFrame(self._rows), scope=self._scope)
+        """The labels in the file, for `compare` and `tune`. Stale ones are left out."""
+        return LabelFile(self.path, self._turns()).dataset()
 
     def snapshot(self) -> str:
-        heading = render("message", text=self.question.value)
-        return heading + "".join(render("hit", hit=hit) for hit in self._hits.values())
+        entries = list(map(self._entry, self._file.labels.values()))[:_LISTED_IN_STILL]
+        return render("labels", summary=self._summary(), entries=entries)
+
+    def _turns(self) -> tuple[Turn, ...]:
+        return chat_turns(self._memory, self._scope, Findings(), TimeReader())
+
+    def _named(self, text: str) -> Label | None:
+        wanted = question_id(text)
+        return next((one for one in self._file.labels.values() if question_id(one["text"]) == wanted), None)
+
+    def _next_draft(self, after: int = 0) -> Label | None:
+        labels = list(self._file.labels.values())
+        drafts = (one for one in labels[after:] + labels[:after] if "drafted_by" in one)
+        return next((one for one in drafts if not self._file.is_stale(one)), None)
+
+    def _entry(self, label: Label) -> str:
+        state = "stale" if self._file.is_stale(label) else "draft" if "drafted_by" in label else "✓"
+        return f"[{state}] {label['text']}"
+
+    def _summary(self) -> str:
+        total, usable = len(self._file.labels), self._file.usable
+        drafts = sum("drafted_by" in label for label in usable)
+        return (
+            f"Labels in {self.path.name}: {total} (drafts to review: {drafts}, stale: {total - len(usable)})."
+        )
+
+    def _show(self, label: Label | None, text: str = "") -> None:
+        """Open a label, or start a new one with `text`."""
+        self._open = label or {}
+        entries = [(self._entry(one), id) for id, one in self._file.labels.items()]
+        self.labels.options = [("+ a new label", _NEW), *entries]
+        self.labels.value = self._open.get("id", _NEW)
+        self.question.value, self.words.value = self._open.get("text", text), ""
+        # A label that was only reached by its text is more likely to be typed over than to be corrected.
+        self._is_reviewed = not text
+        self.replaces.value, self.replaces.layout.display = True, "none"
+        self.save.description = "Accept" if "drafted_by" in self._open else "Save"
+        self.delete.disabled = not label
+        self._follow_replaces()
+
+    def _follow_replaces(self) -> None:
+        label = self._open if self.replaces.value else {}
+        self.answer.value = _answer_text(label)
+        self._search(label.get("evidence", ()))
+
+    def _edit_question(self) -> None:
+        text = self.question.value
+        if (named := self._named(text)) and named["id"] != self._open.get("id"):
+            self._show(named, text)
+            return
+        if self._open:
+            self.replaces.layout.display = None
+            is_typo = SequenceMatcher(None, self._open["text"], text).ratio() >= _TYPO_SIMILARITY
+            if self.replaces.value and not (self._is_reviewed or is_typo):
+                self.replaces.value = False
+                self._follow_replaces()
+                return
+        self._search(self._ticked())
 
     def _ticked(self) -> list[str]:
         return [id for id, tick in self.ticks.items() if tick.value]
 
-    def _search(self, keep: bool) -> None:
-        """With `keep`, ticked turns stay listed, so that evidence can be gathered over several searches."""
-        kept = self._ticked() if keep else []
-        query = (keep and self.words.value.strip()) or self.question.value
-        found = self._memory.search(query, self._k, self._now, self._scope)
-        self._show([*(self._hits[id] for id in kept), *found], kept)
-
-    def _show(self, hits: Iterable[Hit], ticked: list[str]) -> None:
+    def _search(self, ticked: Iterable[str]) -> None:
+        """Ticked turns stay listed, so that evidence can be gathered over several searches."""
+        query = self.words.value.strip() or self.question.value
+        # Time words count from the last turn, as they will when the data set is scored.
+        now = next(reversed(self._file.turns.values())).at
+        hits = self._memory.search(query, self._k, now, self._scope)
+        kept = {id: turn for id in ticked if (turn := self._memory.turn(id, self._scope))}
+        views = {id: render("turn", turn=turn, text=turn.text) for id, turn in kept.items()}
+        views |= {hit.id: render("turn", turn=hit, text=hit.passage) for hit in hits if hit.id not in kept}
         # A widget lives in the kernel and the browser until it is closed.
         for row in self._list.children:
             for widget in (*row.children, row):
                 widget.close()
-        self._hits = {hit.id: hit for hit in hits}
         self.ticks = {
-            id: Checkbox(id in ticked, description="right", indent=False, layout={"flex": "0 0 70px"})
-            for id in self._hits
+            id: Checkbox(id in kept, description="needed", indent=False, layout={"flex": "0 0 84px"})
+            for id in views
         }
-        self._list.children = [
-            HBox([self.ticks[id], HTML(render("hit", hit=hit))]) for id, hit in self._hits.items()
-        ]
+        self._list.children = [HBox([self.ticks[id], HTML(view)]) for id, view in views.items()]
 
     def _save(self) -> None:
-        text, answer, evidence = self.question.value.strip(), self.answer.value.strip(), self._ticked()
+        text, evidence = self.question.value.strip(), self._ticked()
         if not text:
             raise InputError("Type a question first.")
-        if evidence and not answer.strip("| "):
-            raise InputError("Type the answer too: a question without one counts as unanswerable.")
-        others = [row for row in self._rows if _same_key(row["text"]) != _same_key(text)]
-        self._rows = [*others, {"text": text, "answers": answer.split("|"), "evidence": evidence}]
-        self.question.value = self.words.value = self.answer.value = ""
-        kind = f"with {len(evidence)} turns as evidence" if answer else "as unanswerable"
-        self.status.value = render("message", text=f"Saved {kind}. Questions so far: {len(self._rows)}.")
+        old = self._open if self.replaces.value or self._named(text) == self._open else {}
+        if old and self._file.is_stale(old) and not evidence:
+            raise InputError("This label's turns are gone. Tick others, or delete it.")
+        label = as_record(Question(question_id(text), text, language=language_of(text))) | old
+        if text != old.get("text"):
+            label |= {"id": question_id(text), "text": text}
+        if self.answer.value != _answer_text(old) or not old:
+            label["answers"] = [part.strip() for part in self.answer.value.split("|") if part.strip()]
+        if set(evidence) != set(label["evidence"]):
+            label["evidence"] = evidence
+            label.pop("needs_any_of", None)
+        if not label.get("answers") and label != old:
+            label["answers"] = None if evidence else []
+        label.pop("drafted_by", None)
+        self._write([label], [old["id"]] if old and old["id"] != label["id"] else [])
+        kind = "as unanswerable" if label.get("answers") == [] else f"with turns as evidence: {len(evidence)}"
+        replaced = f", in place of “{old['text']}”" if old and old["text"] != text else ""
+        self._say(f"Saved {kind}{replaced}. {self._summary()}")
 
-    def _reporting(self, action: Callable[[], None]) -> Callable[[Any], None]:
-        """ipywidgets would send a callback's error to a log that nobody has open."""
+    def _delete(self) -> None:
+        if old := self._open:
+            self._write([], [old["id"]])
+            self._say(f"Deleted “{old['text']}”. {self._summary()}")
 
-        def callback(_: Any) -> None:
-            self.status.value = ""
-            try:
-                action()
-            except MemlabError as error:
-                self.status.value = render("message", text=str(error))
-
-        return callback
-
-
-def _field(name: str, hint: str, value: str = "") -> Text:
-    return Text(value, description=name, placeholder=hint, continuous_update=False, layout={"width": "80%"})
+    def _write(self, put: list[Label], delete: list[str]) -> None:
+        """Then go on to the next draft, if this was one."""
+        was_draft, place = "drafted_by" in self._open, max(0, self.labels.index - 1)
+        # The turns are read again, so that the file never gets one that has been forgotten since.
+        file = LabelFile(self.path, self._turns())
+        file.update(put, delete)
+        self._file = file
+        self._show(self._next_draft(place) if was_draft else None)
 
 
-def _same_key(text: str) -> list[str]:
-    return text.casefold().split()
+def _label_file(labelled: Any, turns: tuple[Turn, ...]) -> LabelFile:
+    if isinstance(labelled, str | Path):
+        with suppress(ForeignFileError):  # A data set that is not ours to write to is copied from.
+            return LabelFile(labelled, turns)
+    given = None if labelled is None else load_dataset(labelled)
+    for number in count(1):
+        with suppress(ForeignFileError, OtherChatsError):
+            file = LabelFile("labels.jsonl" if number == 1 else f"labels-{number}.jsonl", turns)
+            break
+    if given:
+        file.copy_from(given)
+    return file
+
+
+def _answer_text(label: Label) -> str:
+    return " | ".join(label.get("answers") or ())
+
+
+def _field(name: str, hint: str) -> Text:
+    return Text(description=name, placeholder=hint, continuous_update=False, layout={"width": "90%"})

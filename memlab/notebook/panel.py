@@ -1,18 +1,62 @@
 """A box of widgets that still shows something where no kernel runs."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from ipywidgets import VBox
+from IPython.display import display
+from ipywidgets import HTML, VBox
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from memlab.display import render
+from memlab.errors import MemlabError
+
+
+@cache
+def _macros() -> Any:
+    loader = PackageLoader("memlab.notebook", ".")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return environment.get_template("widgets.html").module
+
+
+def render(view: str, /, **values: Any) -> str:
+    """One macro of widgets.html."""
+    return str(getattr(_macros(), view)(**values))
 
 
 class Panel(VBox):
+    def __init__(self) -> None:
+        super().__init__()
+        self.status = HTML()
+        self._busy = False
+        self.add_class(f"memlab-live-{self.model_id}")
+
     def snapshot(self) -> str:
         """The HTML that stands in for the controls."""
         raise NotImplementedError
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        note = render("message", text="This is a still view. Run the notebook to get the controls.")
-        still = {"text/html": note + self.snapshot(), "text/plain": type(self).__name__}
-        return super()._repr_mimebundle_(**options) | still
+    def _say(self, text: str) -> None:
+        self.status.value = render("message", text=text)
+
+    def _handler(self, action: Callable[[], object]) -> Callable[..., None]:
+        """A callback that shows its errors, which ipywidgets would send to a log that nobody has open.
+
+        The controls that one action sets do not start others.
+        """
+
+        def callback(*_: Any) -> None:
+            if self._busy:
+                return
+            self._busy, self.status.value = True, ""
+            try:
+                action()
+            except (MemlabError, OSError) as error:
+                self._say(str(error))
+            finally:
+                self._busy = False
+
+        return callback
+
+    def _ipython_display_(self) -> None:
+        still = render("still", key=self.model_id, snapshot=self.snapshot())
+        display({"text/html": still, "text/plain": type(self).__name__}, raw=True)
+        display(self._repr_mimebundle_() | {"text/plain": ""}, raw=True)

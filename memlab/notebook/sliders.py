@@ -1,112 +1,145 @@
 """Sliders that rerank a data set live."""
 
+import inspect
 import math
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
-from ipywidgets import HTML, Button, Dropdown, FloatSlider, GridBox, HBox
+from ipywidgets import HTML, Button, Dropdown, FloatSlider, HBox, Text, VBox
 
 from memlab.config import Config
-from memlab.display import Scored, by_signal, render
 from memlab.errors import InputError
 from memlab.eval.tuning import CachedSignals
-from memlab.notebook.panel import Panel
+from memlab.notebook.panel import Panel, render
+from memlab.paths import replacing
+from memlab.retrieval.signals import SIGNALS
 
 _METRICS = ("recall@5", "recall@10", "mrr")
 _STEP = 0.01
+_PARTS_SHOWN = 2
+_HEIGHT = "450px"  # What JupyterLab leaves of a 768-pixel screen; a longer column scrolls.
 
 
 class WeightSliders(Panel):
     """A slider for each of `signals`, by default all. `config` holds the weights as they now stand."""
 
-    def __init__(self, cached: CachedSignals, signals: Sequence[str] | None = None, k: int = 10) -> None:
+    def __init__(self, cached: CachedSignals, signals: Sequence[str] | None = None, k: int = 9) -> None:
+        super().__init__()
         names = cached.names if signals is None else signals
         if unknown := [name for name in names if name not in cached.names]:
             raise InputError(f"no signal {unknown[0]!r} was collected; there are: {', '.join(cached.names)}")
-        self._cached, self._k = cached, k
+        self._cached, self._k, self._base = cached, k, cached.config
         self._questions, self._start = cached.questions, cached.metrics()
-        reach = math.ceil(2 * max(0.5, *map(abs, cached.weights.values())))
-        self.sliders = {
-            name: FloatSlider(
-                cached.weights[name],
-                min=min(-reach // 4, 2 * math.floor(cached.weights[name])),
-                max=reach,
-                step=_STEP,
-                description=name,
-                style={"description_width": "105px"},
-                layout={"width": "auto", "height": "22px"},
-            )
-            for name in names
-        }
+        self.sliders = {name: _slider(name) for name in names}
         # Near misses come first: their evidence is in view, and other weights could lift it.
         order = np.argsort(abs(cached.scores(metric="mrr") - 2 / k), kind="stable").tolist()
         self.question = Dropdown(
             options=[(self._questions["question"][position], position) for position in order],
-            description="question",
-            layout={"width": "80%"},
+            layout={"width": "auto", "flex": "none"},
         )
-        self.view, reset = HTML(), Button(description="Reset weights")
-        self.view.add_class("jp-RenderedHTMLCommon")  # JupyterLab's look for tables.
-        grid = GridBox(
-            [*self.sliders.values()],
-            layout={"grid_template_columns": "repeat(auto-fill, minmax(290px, 1fr))"},
+        self.view = HTML()
+        self.file = Text("sliders.toml", tooltip="The config file to save or load", layout={"width": "160px"})
+        actions = {
+            "Reset": self.reset,
+            "Save config": lambda: self._say(f"Saved {self.save(self.file.value)}."),
+            "Load config": lambda: self.load(self.file.value),
+        }
+        self.buttons = {name: Button(description=name, layout={"width": "100px"}) for name in actions}
+        column = VBox([*self.sliders.values()], layout={"flex": "0 0 350px", "max_height": _HEIGHT})
+        beside = VBox(
+            [self.question, self.view], layout={"flex": "1 1 380px", "min_width": "0", "max_height": _HEIGHT}
         )
-        super().__init__([grid, HBox([self.question, reset]), self.view])
-        # ipywidgets reports an error in a callback only to the log, so the first view is drawn outside one.
-        self._update()
-        self._resetting = False
+        self.children = [
+            HBox([*self.buttons.values(), self.file, self.status]),
+            HBox([column, beside], layout={"flex_flow": "row wrap"}),
+        ]
+        self.reset()
         for control in (*self.sliders.values(), self.question):
-            control.observe(lambda _: None if self._resetting else self._update(), "value")
-        reset.on_click(lambda _: self.reset())
+            control.observe(self._handler(self._update), "value")
+        for name, action in actions.items():
+            self.buttons[name].on_click(self._handler(action))
 
     @property
     def weights(self) -> dict[str, float]:
+        weights = {name: self._base.weights.get(name, 0.0) for name in self._cached.names}
         # The browser snaps a slider to its step, which must not count as a change.
-        start = self._cached.weights
-        return {
-            name: start[name] if abs(slider.value - start[name]) < 0.51 * _STEP else slider.value
-            for name, slider in self.sliders.items()
-        }
+        for name, slider in self.sliders.items():
+            if abs(slider.value - weights[name]) > 0.51 * _STEP:
+                weights[name] = round(slider.value, 6)
+        return weights
 
     @property
     def config(self) -> Config:
-        return self._cached.config.replace(weights=self.weights)
+        return self._base.replace(weights=self.weights)
 
-    def reset(self) -> None:
-        self._resetting = True
+    def load(self, config: Config | str | Path) -> None:
+        """Start from another config, such as a tuned one. The sliders widen to hold its weights."""
+        self._base = Config.load(config)
+        weights = {name: self._base.weights.get(name, 0.0) for name in self.sliders}
+        reach = math.ceil(2 * max(0.5, *map(abs, weights.values())))
+        was_busy, self._busy = self._busy, True
         for name, slider in self.sliders.items():
-            slider.value = self._cached.weights[name]
-        self._resetting = False
+            with slider.hold_trait_notifications():
+                slider.min, slider.max, slider.value = -reach, reach, weights[name]
+        self._busy = was_busy
         self._update()
 
+    def reset(self) -> None:
+        self.load(self._cached.config)
+
+    def save(self, path: str | Path) -> Path:
+        """Write `config` for `Memory(config=path)` and `--config`. It replaces only what memlab wrote."""
+        path = Path(path).expanduser()
+        if path.exists() and not _is_saved_config(path):
+            raise InputError(
+                f"{path} is not a config that memlab wrote, so it is left alone; name another file"
+            )
+        with replacing(path) as scratch:
+            self.config.save(scratch)
+        return path
+
     def snapshot(self) -> str:
-        return self.view.value
+        return render("message", text=self.question.label) + self.view.value
 
     def _update(self) -> None:
-        position, metrics = self.question.value, self._cached.metrics(self.weights)
-        ranking = self._cached.ranking(position, self.weights, sys.maxsize)
+        position, weights = self.question.value, self.weights
+        metrics = self._cached.metrics(weights)
+        ranking = self._cached.ranking(position, weights, sys.maxsize)
         before = {id: rank for rank, id in enumerate(self._cached.ranking(position, k=self._k)["id"], 1)}
-        rows = [
-            Scored(
-                row["id"],
-                row["who"],
-                row["text"],
-                {name: row[name] for name in self._cached.names if name in row},
-                f"{'evidence' * row['evidence']} {_move(before.get(row['id']), rank)}",
-                row["evidence"],
+        rows = ranking.head(self._k).to_dict("records")
+        for rank, row in enumerate(rows, 1):
+            parts = sorted(
+                ((name, row[name]) for name in weights if name in row), key=lambda one: -abs(one[1])
             )
-            for rank, row in enumerate(ranking.head(self._k).to_dict("records"), 1)
-        ]
+            row.update(move=_move(before.get(row["id"]), rank), parts=parts[:_PARTS_SHOWN])
         self.view.value = render(
-            "reranked",
+            "ranking",
             metrics=[(name, metrics[name], metrics[name] - self._start[name]) for name in _METRICS],
             questions=(self._questions["evidence"] > 0).sum(),
-            question=self._questions["question"][position],
-            ranking=by_signal(rows),
+            rows=rows,
             evidence=self._questions["evidence"][position],
             places=ranking.index[ranking["evidence"]].tolist(),
         )
+
+
+def _slider(name: str) -> FloatSlider:
+    meaning = inspect.getdoc(SIGNALS[name]) if name in SIGNALS else "A signal of your own."
+    return FloatSlider(
+        step=_STEP,
+        description=name,
+        tooltip=" ".join(str(meaning).split()),
+        style={"description_width": "105px"},
+        layout={"width": "auto", "height": "22px", "margin": "0", "flex": "none", "overflow": "hidden"},
+    )
+
+
+def _is_saved_config(path: Path) -> bool:
+    try:
+        return Config.load(path).to_toml().encode() == path.read_bytes()
+    except InputError:
+        return False
 
 
 def _move(before: int | None, rank: int) -> str:

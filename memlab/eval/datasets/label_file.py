@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from memlab.errors import InputError
-from memlab.eval.datasets.dataset import Conversation, Dataset, as_record
+from memlab.eval.datasets.dataset import Dataset, as_record
 from memlab.eval.datasets.native import read_native
 from memlab.io.dumps import write_json_lines
-from memlab.io.files import suffix
+from memlab.io.files import shaped_like, suffix
 from memlab.io.json_values import read_json
 from memlab.io.times import TimeReader
 from memlab.language.secrets import mask_secrets
@@ -24,11 +24,16 @@ class ForeignFileError(InputError):
     """The file is not one that memlab may write labels to."""
 
 
+class OtherChatsError(InputError):
+    """The file holds labels, but on other chats."""
+
+
 class LabelFile:
     """A data set in the native format that holds `turns` and the labels on them.
 
     A label is stale if a turn that it points to is gone. The file keeps it apart, and it counts again if
-    the turn comes back. `drafted_from` names the turns that a reader has been asked about.
+    the turn comes back. So that no label returns once it is deleted, the file keeps the ids of those, and
+    of the turns that a reader has been asked about.
     """
 
     def __init__(self, path: str | Path, turns: Sequence[Turn]) -> None:
@@ -52,6 +57,7 @@ class LabelFile:
         self._read()
         for id in delete:
             self.labels.pop(id, None)
+            self.deleted.add(id)
         sizes = Counter(label.get("split") for label in self.usable)
         for label in put:
             # A label keeps its split for good, so that nothing that was tuned on can become a test.
@@ -61,10 +67,17 @@ class LabelFile:
         self.drafted_from.update(drafted_from)
         write_json_lines(self.path, [self._record()])
 
+    def copy_from(self, dataset: Dataset) -> None:
+        """Add the labels of a data set on the same chats, except those that were here once already."""
+        for conversation in dataset.conversations:
+            moved = self._new_ids(as_record(conversation.turns), dataset.name)
+            new = [one for one in conversation.questions if one.id not in self.labels.keys() | self.deleted]
+            self.update(_relinked(as_record(one), moved) for one in new)
+
     def dataset(self) -> Dataset:
         self._read()
         if not self.usable:
-            raise InputError(f"no question has been saved yet in {self.path} that points to these chats")
+            raise InputError(f"no question about these chats has been saved yet in {self.path}")
         dataset = _parse(self.path, self._record())
         if stale := len(self.labels) - len(self.usable):
             return replace(dataset, notes=(f"{stale} stale labels are left out: their turns are gone",))
@@ -76,38 +89,41 @@ class LabelFile:
             "turns": list(map(as_record, self.turns.values())),
             "questions": self.usable,
             "stale_questions": list(filter(self.is_stale, self.labels.values())),
+            "deleted": sorted(self.deleted - self.labels.keys()),
             "drafted_from": sorted(self.drafted_from),
         }
 
     def _read(self) -> None:
-        self._name = "own"
-        self.labels: dict[str, Label] = {}
-        self.drafted_from: set[str] = set()
-        if not self.path.exists():
-            return
-        record = _own_record(self.path)
-        labels = record.get("stale_questions", [])
-        if record["questions"]:
-            stored = _parse(self.path, record).conversations[0]
-            if not (moved := self._new_ids(stored)):
-                raise ForeignFileError(f"{self.path} holds the labels of other chats; name another file")
-            self._name = stored.id
-            # Keys that the user has added to a question are kept.
-            for written, question in zip(record["questions"], stored.questions, strict=True):
-                labels.append(_relinked(written | as_record(question), moved))
-        self.labels = {label["id"]: label for label in labels}
+        record = _own_record(self.path) if self.path.exists() else {"turns": [], "questions": []}
+        labels, moved = record["questions"], self._new_ids(record["turns"], str(self.path))
+        if labels:
+            # The user may have edited the file, so it is checked, and keys that they added are kept.
+            parsed = _parse(self.path, record).questions
+            labels = [
+                _relinked(label | as_record(question), moved)
+                for label, question in zip(labels, parsed, strict=True)
+            ]
+        self._name = record.get("id", "own")
+        self.labels = {label["id"]: label for label in [*record.get("stale_questions", ()), *labels]}
+        self.deleted = set(record.get("deleted", ()))
         self.drafted_from = set(record.get("drafted_from", ()))
 
-    def _new_ids(self, stored: Conversation) -> dict[str, str]:
-        """The present id of each stored turn that is still here: another import may number turns anew."""
+    def _new_ids(self, stored: list[dict[str, Any]], source: str) -> dict[str, str]:
+        """The present ids of stored turns, found by their text: another import may number them anew."""
         by_text = {turn.text: id for id, turn in self.turns.items()}
-        moved = {}
-        for turn in stored.turns:
-            if turn.id in self.turns and self.turns[turn.id].text == turn.text:
-                moved[turn.id] = turn.id
-            elif (text := mask_secrets(turn.text)) in by_text:
-                moved[turn.id] = by_text[text]
-        return moved
+        found, taken = {}, {}
+        with shaped_like("a file of labels", source):
+            for id, text in ((turn["id"], turn["text"]) for turn in stored):
+                if id in self.turns and self.turns[id].text == text:
+                    found[id] = id
+                elif (masked := mask_secrets(text)) in by_text:
+                    found[id] = by_text[masked]
+                elif id in self.turns:
+                    taken[id] = f"{id} (gone)"
+        # Any two chats share an "ok" or a "thanks".
+        if 2 * len(found) < min(len(stored), len(self.turns)):
+            raise OtherChatsError(f"{source} holds the labels of other chats; name another file")
+        return found | taken
 
 
 def _relinked(label: Label, moved: dict[str, str]) -> Label:
@@ -129,7 +145,7 @@ def _own_record(path: Path) -> dict[str, Any]:
     try:
         records = [record for _, record in read_json(path)]
         if len(records) == 1 and isinstance(record := records[0], dict):
-            if {"questions", "stale_questions"} <= record.keys():
+            if {"turns", "questions", "stale_questions"} <= record.keys():
                 return record
             if as_record(_parse(path, record).conversations[0]) == record:
                 return record
