@@ -165,7 +165,7 @@ def _devices(report: "Report") -> Section:
         notes.append("~ marks a projection.")
     if (cut & projected).any():
         notes.append("A system that saw only part of the history is projected for all of it.")
-    lines = rows.assign(note=rows["note"].fillna("").astype(str).str.splitlines()).explode("note")
+    lines = rows.assign(note=rows["note"].fillna("").map(str.splitlines)).explode("note")
     for line, systems in lines.groupby("note", sort=False)["system"].unique().items():
         notes.append(str(line) if len(systems) == len(summary) else f"{listed(list(systems))}: {line}")
     return Section("Devices", table, notes if len(costs) else [])

@@ -146,7 +146,7 @@ def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
     rates = contenders[metric].dropna()
     best, *others = [rates.index[0], *rates.iloc[1:].sort_values(kind="stable").index]
     if equal:
-        line = f"On the half of the questions that it is surest of, {best} gets {share(rates[best])} wrong"
+        line = f"On the half of the questions it is surest of, {best} gets {share(rates[best])} wrong"
     else:
         line = f"{best} gives a wrong answer to {share(rates[best])} of all questions"
     if others and (gap := _gap(report, metric, best, others[0])):
