@@ -95,12 +95,14 @@ def _compare(arguments: argparse.Namespace) -> int:
     from memlab.eval.experiment import load_experiment
     from memlab.models.readers import DEFAULT_READER
 
-    options: dict[str, Any] = {"reader": DEFAULT_READER}
+    options: dict[str, Any] = {}
     if arguments.experiment or not arguments.dataset:
         options |= load_experiment(arguments.experiment or "quick")
     options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
     options["knobs"] = options.get("knobs", {}) | dict(map(parse_setting, arguments.set))
     options["dataset"] = dataset_from(arguments, options.get("dataset", "bundled"))
+    if any(question.answers is not None for question in options["dataset"].questions):
+        options.setdefault("reader", DEFAULT_READER)
     if arguments.sample is not None:
         options["sample"] = None if arguments.sample == "all" else arguments.sample
     if arguments.systems:

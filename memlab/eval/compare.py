@@ -124,9 +124,11 @@ def compare(
         "projected_model": shape.name if devices else None,
     }
     # A user's system is known only by the contexts that it gave.
-    own_contexts = rows["context"][rows["system"].isin([one.label for one in named if one.kind == "custom"])]
+    own_contexts = rows[["context", "context_tokens"]][
+        rows["system"].isin([one.label for one in named if one.kind == "custom"])
+    ]
     manifest = {
-        "run": digest(identity, list(own_contexts))[:12],
+        "run": digest(identity, own_contexts.to_numpy().tolist())[:12],
         "name": name or data.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "machine": describe_machine(),

@@ -21,6 +21,9 @@ from memlab.eval.systems.source import Conditions, Source
 
 Row = dict[str, Any]
 
+# With no reader's window to bound it, a whole history for each question would run to gigabytes.
+KEPT_CHARACTERS = 50_000
+
 
 def look_up(
     source: Source,
@@ -59,7 +62,7 @@ def _measure(source: Source, moment: Moment, config: Config, conditions: Conditi
     question = moment.question
     excerpt, ms = timed(source.context, moment, config, int(min(config.budget, conditions.room)))
     row = {
-        "context": excerpt.text,
+        "context": excerpt.text if conditions.reader or len(excerpt.text) <= KEPT_CHARACTERS else None,
         "context_tokens": conditions.count_tokens(excerpt.text),
         "recall_ms": ms,
         "support": excerpt.support,

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 from memlab.config import Config
 from memlab.eval.cache import cached_reply
 from memlab.eval.datasets.dataset import Moment
 from memlab.eval.prompts import SUMMARY_TOKENS, summary_prompt
-from memlab.eval.systems.source import Conditions, Excerpt, Source
+from memlab.eval.systems.source import Excerpt, Source
 from memlab.models.readers import Reader
 from memlab.records import Turn
 from memlab.retrieval.rendering import render_turns
@@ -17,12 +18,6 @@ from memlab.retrieval.rendering import render_turns
 class Nothing(Source):
     def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
         return Excerpt("", False)
-
-
-class Oracle(Source):
-    def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
-        text = _newest(_in_time_order(moment.evidence), self.conditions.room, self.conditions)
-        return Excerpt(text, bool(text))
 
 
 class _Window(Source):
@@ -43,27 +38,27 @@ class _Window(Source):
 
 class FullContext(_Window):
     def _window(self, budget: int) -> Excerpt:
-        count_tokens, room = self.conditions.count_tokens, self.conditions.room
-        total = count_tokens(text := render_turns(self._history))
-        if total > room:
-            text = _newest(self._history, room, self.conditions)
-        share = count_tokens(text) / total if total > room else 1.0
-        return Excerpt(text, bool(text), history_tokens=total, fitted_share=share)
+        total, room = sum(map(self.line_tokens, self._history)), self.conditions.room
+        excerpt = _newest(self, self._history, room)
+        share = self.conditions.count_tokens(excerpt.text) / total if total > room else 1.0
+        return replace(excerpt, history_tokens=total, fitted_share=share)
 
 
 class Buffer(_Window):
     def _window(self, budget: int) -> Excerpt:
-        rounds = self._history[-2 * self.conditions.buffer_rounds :]
-        text = _newest(rounds, self.conditions.room, self.conditions)
-        return Excerpt(text, bool(text))
+        return _newest(self, self._history[-2 * self.conditions.buffer_rounds :], self.conditions.room)
 
 
 class BudgetBuffer(_Window):
     fills_budget = True
 
     def _window(self, budget: int) -> Excerpt:
-        text = _newest(self._history, budget, self.conditions)
-        return Excerpt(text, bool(text))
+        return _newest(self, self._history, budget)
+
+
+class Oracle(Source):
+    def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
+        return _newest(self, _in_time_order(moment.evidence), self.conditions.room)
 
 
 class RollingSummary(Source):
@@ -99,14 +94,9 @@ def _summarisable(reader: Reader, summary: str, lines: str, max_tokens: int) -> 
 
 
 def _in_time_order(turns: Sequence[Turn]) -> list[Turn]:
-    return sorted(turns, key=lambda turn: turn.at.timestamp() if turn.at else 0)
+    return sorted(turns, key=lambda turn: turn.time)
 
 
-def _newest(turns: Sequence[Turn], limit: float, conditions: Conditions) -> str:
-    """The most turns from the end that stay within `limit` tokens."""
-
-    def last(count: int) -> str:
-        return render_turns(turns[len(turns) - count :])
-
-    counts = range(1, int(min(len(turns), limit)) + 1)
-    return last(bisect_left(counts, True, key=lambda count: conditions.count_tokens(last(count)) > limit))
+def _newest(source: Source, turns: Sequence[Turn], limit: float) -> Excerpt:
+    text = source.lines_within(limit, reversed(list(enumerate(turns))), gaps=False)
+    return Excerpt(text, bool(text))

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from math import log
 
 import numpy as np
@@ -15,7 +14,6 @@ from memlab.eval.systems.source import Conditions, Excerpt, Source
 from memlab.language.passages import passages
 from memlab.language.terms import terms
 from memlab.records import Turn
-from memlab.retrieval.rendering import render_turns
 
 BM25_K1, BM25_B = 1.2, 0.75  # Lucene's defaults.
 SIMILARITY_WEIGHT, BM25_WEIGHT = 0.5, 0.3
@@ -33,7 +31,6 @@ class ChunkSearch(Source):
     def __init__(self, config: Config | None = None, conditions: Conditions | None = None) -> None:
         super().__init__(config, conditions)
         self.chunks: list[Turn] = []
-        self._line_tokens = cache(lambda number: self.conditions.count_tokens(self._render([number]) + "\n"))
 
     def index(self, texts: Sequence[str], numbers: range) -> None:
         raise NotImplementedError
@@ -62,22 +59,12 @@ class ChunkSearch(Source):
         return self.search(moment.question.text, _CHUNKS_A_TURN * k)[:k]
 
     def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
-        kept, left = [], budget
-        for number in self._best(moment.question.text, budget // _SHORTEST_LINE_TOKENS):
-            if self._line_tokens(number) <= left:
-                kept.append(number)
-                left -= self._line_tokens(number)
-        # Tokenizers are not additive, so the whole is counted and trimmed.
-        while self.conditions.count_tokens(text := self._render(kept)) > budget and kept:
-            kept.pop()
-        return Excerpt(text, bool(kept))
+        best = self._best(moment.question.text, budget // _SHORTEST_LINE_TOKENS)
+        text = self.lines_within(budget, ((number, self.chunks[number]) for number in best), gaps=True)
+        return Excerpt(text, bool(text))
 
     def _best(self, query: str, k: int) -> Sequence[int]:
         return self.best(query, min(k, len(self.chunks))) if k and self.chunks else []
-
-    def _render(self, numbers: Sequence[int]) -> str:
-        chunks = [self.chunks[number] for number in sorted(numbers)]
-        return render_turns(sorted(chunks, key=lambda chunk: chunk.at.timestamp() if chunk.at else 0))
 
 
 class _Exhaustive(ChunkSearch):

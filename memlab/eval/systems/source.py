@@ -1,7 +1,8 @@
 """What the runner asks of every system, and what it gives them all alike."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from math import inf
 from typing import Any
 
@@ -9,6 +10,8 @@ from memlab.config import Config
 from memlab.eval.datasets.dataset import Moment
 from memlab.language.tokens import estimate_tokens
 from memlab.models.readers import Reader
+from memlab.records import Turn
+from memlab.retrieval.rendering import render_turns
 
 BUFFER_ROUNDS = 5
 
@@ -49,6 +52,8 @@ class Source:
 
     def __init__(self, config: Config | None = None, conditions: Conditions | None = None) -> None:
         self.config, self.conditions = config or Config(), conditions or Conditions()
+        count_tokens = self.conditions.count_tokens
+        self.line_tokens = cache(lambda turn: count_tokens(render_turns([turn]) + "\n"))
 
     def advance(self, moment: Moment) -> None:
         """Take in what was said since the last moment."""
@@ -65,3 +70,22 @@ class Source:
 
     def close(self) -> None:
         pass
+
+    def lines_within(self, limit: float, best_first: Iterable[tuple[int, Turn]], gaps: bool) -> str:
+        """The best turns that fit, as dated lines in the order of their times and numbers.
+
+        With `gaps`, one that is too long is passed over; otherwise it ends the choice.
+        """
+        kept, left = [], limit
+        for number, turn in best_first:
+            if self.line_tokens(turn) <= left:
+                kept.append((turn.time, number, turn))
+                left -= self.line_tokens(turn)
+            elif not gaps:
+                break
+        # Tokenizers are not additive, so the whole is counted and trimmed.
+        while True:
+            text = render_turns(turn for *_, turn in sorted(kept))
+            if not kept or self.conditions.count_tokens(text) <= limit:
+                return text
+            kept.pop()
