@@ -13,7 +13,7 @@ import csv
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -23,8 +23,8 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from memlab import Config
-from memlab.eval.datasets.personas import _DEV, _MEMORA_FILES, _files_by_persona
-from memlab.eval.datasets.public import PUBLIC_SETS, _find, load_public
+from memlab.eval.datasets.personas import DEV_PERSONAS, MEMORA_FILES, files_by_persona
+from memlab.eval.datasets.public import PUBLIC_SETS, find_file, load_public
 from memlab.io.json_values import read_json
 from memlab.language.detector import LABELS, WEIGHTS, Detector, features, scale, shipped_detector
 from memlab.language.lasting import PROFILE_KINDS, find_statements, own_sentences
@@ -101,8 +101,8 @@ def written_examples(lines: list[tuple[str, str]]) -> Iterator[Example]:
 
 
 def memora_sessions(split: str) -> list[dict]:
-    personas = _files_by_persona(_find(PUBLIC_SETS["memora"].sources[0]), _MEMORA_FILES)
-    chosen = (files for persona, files in personas if (persona in _DEV) == (split == "dev"))
+    personas = files_by_persona(find_file(PUBLIC_SETS["memora"].sources[0]), MEMORA_FILES)
+    chosen = (files for persona, files in personas if (persona in DEV_PERSONAS) == (split == "dev"))
     return [file for files in chosen for file in files if "conversation" in file]
 
 
@@ -206,7 +206,7 @@ def locomo_turns(split: str) -> tuple[list[str], list[str]]:
     """The turns that LoCoMo's observations cite, and the others."""
     ids = {one.id for one in load_public("locomo").conversations if one.split == split}
     cited, others = [], []
-    for _, record in read_json(_find(PUBLIC_SETS["locomo"].sources[0])):
+    for _, record in read_json(find_file(PUBLIC_SETS["locomo"].sources[0])):
         if record["sample_id"] in ids:
             notes = (
                 note for day in record["observation"].values() for notes in day.values() for note in notes

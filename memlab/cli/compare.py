@@ -99,7 +99,9 @@ def _compare(arguments: argparse.Namespace) -> int:
     if arguments.experiment or not arguments.dataset:
         options |= load_experiment(arguments.experiment or "quick")
     options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
-    options["knobs"] = options.get("knobs", {}) | dict(map(parse_setting, arguments.set))
+    # An experiment's knobs adjust its own config, so another config comes without them.
+    own_knobs = {} if arguments.config else options.get("knobs", {})
+    options["knobs"] = own_knobs | dict(map(parse_setting, arguments.set))
     options["dataset"] = dataset_from(arguments, options.get("dataset", "bundled"))
     if any(question.answers is not None for question in options["dataset"].questions):
         options.setdefault("reader", DEFAULT_READER)

@@ -18,7 +18,7 @@ from memlab.eval.executors import open_executor
 from memlab.eval.lineup import DEFAULT_SYSTEMS, resolve_systems
 from memlab.eval.prompts import ANSWER_TOKENS, PROMPT_VERSION
 from memlab.eval.provenance import code_version, describe_machine, describe_system
-from memlab.eval.report import Report
+from memlab.eval.report import Report, check_folder
 from memlab.eval.rows import row_frame
 from memlab.eval.runner import Job, run_jobs
 from memlab.eval.scoring import SCORING_VERSION
@@ -82,7 +82,7 @@ def compare(
     if out and (folder := Path(out).expanduser()).name == RUN_ID:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     elif out:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        check_folder(folder, text)
 
     settings: dict[str, Any] = {
         "live": live,
@@ -136,6 +136,7 @@ def compare(
     }
     if out:
         folder = folder.with_name(manifest["run"]) if folder.name == RUN_ID else folder
+        Report(rows, manifest).save_rows(folder, text)  # Hours of work must outlive a failure below.
 
     costs = projected_costs(rows, named, devices, shape)
     # A server's memory cannot be weighed from here, and its owner may pay for every extra prompt.

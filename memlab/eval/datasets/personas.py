@@ -22,11 +22,11 @@ from memlab.records import Turn
 
 Record = dict[str, Any]
 
-_DEV = {
+DEV_PERSONAS = {
     *("academic_researcher", "content_writer", "financial_analyst"),
     *("Adeleke_Okonjo", "Kenta_Tanaka", "Liam_O_Connor"),
 }
-_MEMORA_FILES = r"data/weekly/(\w+)/(?:conversations/session|evaluation_questions)_\w+\.json"
+MEMORA_FILES = r"data/weekly/(\w+)/(?:conversations/session|evaluation_questions)_\w+\.json"
 _REALMEM_FILES = r"dataset/(\w+)_dialogues_256k\.json"
 # The sets date a session by its day alone, so a day's sessions are spaced out to keep their order.
 _MEMORA_SPACING, _REALMEM_SPACING = timedelta(seconds=20), timedelta(minutes=1)
@@ -35,7 +35,7 @@ _END_OF_DAY = timedelta(hours=23)
 
 def read_memora(path: Path) -> Dataset:
     conversations = []
-    for persona, files in _files_by_persona(path, _MEMORA_FILES):
+    for persona, files in files_by_persona(path, MEMORA_FILES):
         with shaped_like("a Memora persona", f"{path}, {persona}"):
             conversations.append(_memora(persona, files))
     return assemble(path.name, conversations)
@@ -43,7 +43,7 @@ def read_memora(path: Path) -> Dataset:
 
 def read_realmem(path: Path) -> Dataset:
     conversations = []
-    for persona, files in _files_by_persona(path, _REALMEM_FILES):
+    for persona, files in files_by_persona(path, _REALMEM_FILES):
         with shaped_like("a RealMem persona", f"{path}, {persona}"):
             conversations.append(_realmem(persona, files[0]["dialogues"]))
     return assemble(path.name, conversations)
@@ -124,7 +124,7 @@ def _realmem_sources(sessions: list[Record]) -> Iterator[tuple[tuple[str, str], 
                 yield (session["session_uuid"], memory["content"]), f"{number}-{texts.index(quoted)}"
 
 
-def _files_by_persona(path: Path, pattern: str) -> list[tuple[str, list[Record]]]:
+def files_by_persona(path: Path, pattern: str) -> list[tuple[str, list[Record]]]:
     """Members are read in place and never unpacked, so their names cannot lead outside the archive."""
     files, size = defaultdict(list), 0
     try:
@@ -144,4 +144,4 @@ def _day(text: str) -> datetime:
 
 
 def _split(persona: str) -> str:
-    return "dev" if persona in _DEV else "test"
+    return "dev" if persona in DEV_PERSONAS else "test"

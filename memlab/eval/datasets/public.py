@@ -87,13 +87,13 @@ PUBLIC_SETS = {
 
 def load_public(name: str) -> Dataset:
     public = PUBLIC_SETS[name]
-    paths = [_find(source) or _download(source) for source in public.sources]
+    paths = [find_file(source) or _download(source) for source in public.sources]
     dataset = public.read(*paths)
     origin = f"read from {' and '.join(path.name for path in paths)}"
     return replace(dataset, name=name, credit=public.credit, notes=(origin, *dataset.notes))
 
 
-def _find(source: Source) -> Path | None:
+def find_file(source: Source) -> Path | None:
     roots = [
         Path(root).expanduser() for root in (os.environ.get("MEMLAB_DATA"), cache_dir("datasets")) if root
     ]
