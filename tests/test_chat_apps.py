@@ -119,6 +119,16 @@ def test_a_rewound_prompt_is_left_out_but_tools_and_compaction_cut_nothing(read)
     assert read.findings.skipped["edited or regenerated branch"] == 2
 
 
+def test_a_prompt_that_compaction_replays_cuts_off_nothing(read):
+    records = [
+        record("Hi", "1"),
+        record("Use tabs.", "2", "1", timestamp="2025-03-01T10:00:00Z"),
+        record(blocks("Done."), "3", "2", "assistant"),
+        record("Use tabs.", "4", "1", timestamp="2025-03-01T10:00:00Z"),
+    ]
+    assert texts(read(records, "log.jsonl"))[:3] == ["Hi", "Use tabs.", "Done."]
+
+
 def claude_ai(*links, **fields):
     """Each link is an id and its parent's. An id that starts with "a" is the assistant's."""
     messages = [

@@ -54,14 +54,20 @@ def _fields(record: dict[str, Any]) -> dict[str, Any]:
         return {"skip": "subagent message"}
     if any(map(details.get, _HIDING_FLAGS)) or record.get("message", {}).get("model") == "<synthetic>":
         return {"skip": HIDDEN}
-    if role == "user":
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-        if texts := [block["text"] for block in blocks if block.get("type") == "text"]:
-            content = [typed for text in texts if (typed := _typed(text))]
-            if not content or not _is_from_user(details):
-                return {"skip": _NOTICE}
+    if role == "user" and (texts := _texts(content)):
+        content = [typed for text in texts if (typed := _typed(text))]
+        if not content or not _is_from_user(details):
+            return {"skip": _NOTICE}
     place = {"id": record.get("uuid"), "session": record["sessionId"], "at": record.get("timestamp")}
     return place | {"role": role, "text": content}
+
+
+def _texts(content: Any) -> list[str]:
+    blocks = [content] if isinstance(content, str) else content or []
+    texts = (
+        block if isinstance(block, str) else block.get("type") == "text" and block["text"] for block in blocks
+    )
+    return [text for text in texts if text and text.strip()]
 
 
 def _is_from_user(details: dict[str, Any]) -> bool:
@@ -103,19 +109,22 @@ def _abandoned(records: Iterable[tuple[str, Any]]) -> set[str]:
     Following parents back from the last record would not do: compaction and parallel tools break the chain.
     """
     parents: dict[str, str | None] = {}
-    prompts = defaultdict(list)
+    prompts: defaultdict[object, dict[object, str]] = defaultdict(dict)
     for where, record in records:
         with shaped_like("a Claude Code record", where):
             if (id := record.get("uuid")) and id not in parents:
                 parent = record.get("parentUuid")
                 parents[id] = parent if parent in parents else None
                 if parents[id] and record["type"] == "user" and _is_prompt(_fields(record)):
-                    prompts[parent].append(id)
+                    # Compaction may replay a prompt under a new id. Its unchanged time shows it is no rival.
+                    prompts[parent, record["sessionId"]].setdefault(record.get("timestamp", id), id)
     last_write = {id: line for line, id in enumerate(parents)}
     for id, parent in reversed(parents.items()):
         if parent:
             last_write[parent] = max(last_write[parent], last_write[id])
-    abandoned = {id for rivals in prompts.values() for id in sorted(rivals, key=last_write.__getitem__)[:-1]}
+    abandoned = {
+        id for rivals in prompts.values() for id in sorted(rivals.values(), key=last_write.__getitem__)[:-1]
+    }
     for id, parent in parents.items():
         if parent in abandoned:
             abandoned.add(id)

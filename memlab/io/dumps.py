@@ -59,7 +59,7 @@ def _is_replaceable(path: Path) -> bool:
 def is_dump(path: Path, encoding: str | None = None) -> bool:
     if suffix(path) != ".jsonl":
         return suffix(path) == ".parquet"
-    _, first = next(read_json(path, encoding), ("", None))
+    _, first = next(read_json(path, encoding), ("", {}))
     return _is_record(first) and first["type"] in _OPENING_KINDS
 
 
