@@ -2,24 +2,37 @@
 
 import argparse
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import memlab
-from memlab.cli.options import Commands, add_config_options, add_dataset_options, config_from, dataset_from
+from memlab.cli.options import Commands, add_config_options, add_reading_options, config_from, reading_options
 from memlab.config import parse_setting
 from memlab.errors import InputError
-from memlab.paths import replacing
+from memlab.eval.outputs import Outputs
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SHARED = ("sample", "seed", "cache")
 _OPTIONS = {
-    "search": ("objective", "method", "space", "trials", "reader", "workers"),
+    "search": (
+        "objective",
+        "method",
+        "space",
+        "trials",
+        "packing",
+        "pull",
+        "leave_out",
+        "eliminate",
+        "reader",
+        "workers",
+    ),
     "ablate": ("objective", "by", "split", "reader", "workers"),
     "sweep": ("indexes", "nprobe", "ef_search", "padding", "split"),
 }
+_CONFIG_HEADING = "# Written by `memlab tune`, which may replace this file."
 
 
 def register(commands: Commands) -> None:
@@ -30,7 +43,8 @@ def register(commands: Commands) -> None:
     )
     add = parser.add_argument
     add("mode", nargs="?", choices=_OPTIONS, default="search", help="default: search")
-    add_dataset_options(parser)
+    add("--dataset", action="append", metavar="NAME_OR_FILE", help="default: bundled; repeat it for several")
+    add_reading_options(parser)
     add("--sample", type=int, metavar="N", help="a stratified sample of N questions")
     add("--seed", type=int)
     add_config_options(parser)
@@ -38,14 +52,25 @@ def register(commands: Commands) -> None:
     add("--out", type=Path, metavar="FILE", help="the config (default: tuned.toml), or another mode's CSV")
 
     add = parser.add_argument_group("search and ablate").add_argument
-    add("--objective", "--metric", metavar="METRIC", help="default: recall@10; for tiers, evidence_recall")
+    add(
+        "--objective",
+        "--metric",
+        metavar="METRIC",
+        help="default: evidence_recall; to ablate signals, recall@10",
+    )
     add("--reader", metavar="SPEC", help="for metrics of answers: a GGUF file, hub model or server URL")
     add("--workers", metavar="N_OR_ADDRESS", help="local processes, or a Dask scheduler's address")
 
     add = parser.add_argument_group("search").add_argument
     add("--method", choices=("learned", "grid", "random"), help="default: learned")
-    add("--space", action="append", metavar="KNOB=A,B or KNOB=LOW..HIGH", help="default: the ranking weights")
+    add("--space", action="append", metavar="KNOB=A,B or KNOB=LOW..HIGH", help="default: weights and packing")
     add("--trials", type=int, metavar="N", help="how many settings to try")
+    add("--packing", action=argparse.BooleanOptionalAction, help="also search the knobs that fill a context")
+    add("--pull", type=float, metavar="QUESTIONS", help="how firmly a fit keeps to the starting weights")
+    add(
+        "--leave-out", action="store_true", default=None, help="judge fits on data sets that they did not see"
+    )
+    add("--eliminate", type=float, metavar="LOSS", help="drop signals while the objective loses at most this")
 
     add = parser.add_argument_group("ablate and sweep").add_argument
     add("--split", help="dev (the default), test or all")
@@ -62,33 +87,34 @@ def _run(arguments: argparse.Namespace) -> None:
     options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     if unused := sorted(set(options) - {*_SHARED, *_OPTIONS[arguments.mode]}):
         raise InputError(f"`memlab tune {arguments.mode}` does not take --{unused[0].replace('_', '-')}")
-    options |= {"config": config_from(arguments), "dataset": dataset_from(arguments)}
-    out = arguments.out and arguments.out.expanduser()
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after it.
+    sets = [
+        memlab.load_dataset(name, **reading_options(arguments)) for name in arguments.dataset or ["bundled"]
+    ]
+    if arguments.mode == "sweep" and len(sets) > 1:
+        raise InputError("`memlab tune sweep` takes one --dataset")
+    options |= {"config": config_from(arguments), "dataset": sets if len(sets) > 1 else sets[0]}
     if arguments.mode == "search":
-        _search(options, out or Path("tuned.toml"))
+        _search(options, _file(arguments.out or Path(), "tuned.toml"))
     elif arguments.mode == "ablate":
-        _show(memlab.ablate(metric=options.pop("objective", None), **options), out, "ablation.csv")
+        write = _table_writer(arguments.out, "ablation.csv", "by,variant,metric,")
+        write(_shown(memlab.ablate(metric=options.pop("objective", None), **options)))
     else:
-        _show(memlab.sweep_index(**options), out, "sweep.csv")
+        write = _table_writer(arguments.out, "sweep.csv", "index,used,nprobe,")
+        write(_shown(memlab.sweep_index(**options)))
 
 
-def _search(options: dict[str, Any], out: Path) -> None:
+def _search(options: dict[str, Any], config: Path) -> None:
     from memlab.eval.tuning import UnprovenGainWarning, tune
 
+    trials = config.with_suffix(".trials.csv")
+    outputs = Outputs(config.parent, {config.name: _CONFIG_HEADING, trials.name: "trial,source,"})
     if "space" in options:
         options["space"] = dict(map(_axis, options["space"]))
     with warnings.catch_warnings(action="ignore", category=UnprovenGainWarning):  # It is printed below.
         tuned = tune(**options)
-    print(tuned)
-    config = _file(out, "tuned.toml")
-    trials = config.with_suffix(".trials.csv")
-    with replacing(config) as scratch:
-        tuned.config.save(scratch)
-    with replacing(trials) as scratch:
-        tuned.trials.to_csv(scratch)
-    print(f"\nWrote {config} and {trials}")
+    outputs.write(config.name, f"{_CONFIG_HEADING}\n{tuned.config.to_toml()}")
+    outputs.write(trials.name, tuned.trials.to_csv())
+    print(f"{tuned}\n\nWrote {config} and {trials}")
 
 
 def _axis(text: str) -> tuple[str, Any]:
@@ -104,12 +130,24 @@ def _axis(text: str) -> tuple[str, Any]:
 
 def _file(out: Path, name: str) -> Path:
     """`compare --out` names a folder, so a name without a suffix is taken for one here too."""
+    out = out.expanduser()
     return out if out.suffix and not out.is_dir() else out / name
 
 
-def _show(table: "pd.DataFrame", out: Path | None, name: str) -> None:
+def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
     print(table.round(3).astype(object).fillna("-").to_string(index=False))
-    if out:
-        with replacing(path := _file(out, name)) as scratch:
-            table.to_csv(scratch, index=False)
+    return table
+
+
+def _table_writer(out: Path | None, name: str, header: str) -> Callable[["pd.DataFrame"], None]:
+    """It is made before the work, so that a file which must not be replaced is refused at once."""
+    if not out:
+        return lambda table: None
+    path = _file(out, name)
+    outputs = Outputs(path.parent, {path.name: header})
+
+    def write(table: "pd.DataFrame") -> None:
+        outputs.write(path.name, table.to_csv(index=False))
         print(f"\nWrote {path}")
+
+    return write

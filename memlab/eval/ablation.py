@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from memlab.config import Config
 from memlab.errors import InputError
 from memlab.eval.answering import ReaderSource, reader_or_none
-from memlab.eval.datasets import load_dataset
 from memlab.eval.executors import open_executor
 from memlab.eval.tuning.objectives import Objective
-from memlab.eval.tuning.scorer import Scorer, conversation_ids
+from memlab.eval.tuning.questions import select
+from memlab.eval.tuning.scorer import Scorer
 from memlab.eval.tuning.space import WEIGHT, Setting
 from memlab.retrieval.signals import Signal
 
@@ -46,19 +45,18 @@ def ablate(
         raise InputError(f'an ablation is by "signal", "tier" or both, not {by!r}')
     start, reader = Config.load(config), reader_or_none(reader)
     objectives = {kind: Objective.of(metric or _DEFAULT_METRICS[kind], reader is not None) for kind in kinds}
-    data = load_dataset(dataset, split).sample(sample, seed)
-    owners, records = conversation_ids(data.conversations), []
+    asked, records = select(dataset, split, sample, seed), []
     with open_executor(workers) as executor:
         for kind, objective in objectives.items():
-            scorer = Scorer(start, objective, executor, reader, signals, cache, live=kind == "tier")
+            from_signals = kind == "signal" and objective.from_signals
+            scorer = Scorer(
+                asked, start, objective, executor, reader, signals, cache, from_signals, kind == "tier"
+            )
             variants = _variants(kind, start)
-            scores = scorer.quickest(data.conversations, [*variants.values()])
-            if np.isnan(objective.value(scores[0])):
-                raise InputError(
-                    f"no question of {data.name} has a value for {objective.name}; is it labelled?"
-                )
+            scores = scorer.score([*variants.values()])
+            scorer.require_values(scores[0])
             for variant, own in zip(variants, scores, strict=True):
-                gain = objective.gain(scores[0], own, owners)
+                gain = objective.gain(scores[0], own)
                 # A gain counts a fall in a cost as positive; a difference does not.
                 low, mean, high = sorted(objective.sign * end for end in (gain.low, gain.mean, gain.high))
                 records.append(
@@ -72,7 +70,5 @@ def _variants(kind: str, start: Config) -> dict[str, Setting]:
     """The whole memory comes first."""
     if kind == "tier":
         return {name: {"tiers": tiers} for name, tiers in _TIERS.items()}
-    used = (
-        name for name, weight in start.weights.items() if weight and (name != "reranker" or start.reranker)
-    )
+    used = (name for name, weight in start.weights.items() if weight)
     return {"all signals": {}} | {f"without {name}": {WEIGHT + name: 0.0} for name in used}

@@ -2,6 +2,6 @@
 
 from memlab.eval.tuning.cached_signals import CachedSignals, cache_signals
 from memlab.eval.tuning.result import Tuned, UnprovenGainWarning
-from memlab.eval.tuning.validation import tune
+from memlab.eval.tuning.tune import tune
 
 __all__ = ["CachedSignals", "Tuned", "UnprovenGainWarning", "cache_signals", "tune"]

@@ -8,18 +8,22 @@ import numpy as np
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval.metrics import CUTOFFS, DEPTH, RANKING_METRICS
 from memlab.eval.rows import question_scores, row_frame
-from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, paired_test
+from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, ROUNDING, paired_test
+from memlab.eval.tuning.cached_signals import CACHED_METRICS
 
-CACHED_METRICS = (*RANKING_METRICS, *(f"answerable_recall@{k}" for k in CUTOFFS))
 _COSTS = ("context_tokens", "prompt_tokens", "recall_ms", "answer_ms")
 _FROM_ANSWERS = ("accuracy", "f1", "hallucination", "abstention", "answer_ms")
-_MINIMISED = ("hallucination_rate", "abstention_rate", "abstention_answerable", "gated_answerable", *_COSTS)
-_RESAMPLES = 400
-
-# One setting's results: a metric's value for each question, or the table that a callable reads.
-Scores = Any
+_FAULTS = (
+    "hallucination_rate",
+    "abstention_rate",
+    "abstention_answerable",
+    "gated_answerable",
+    "nothing_recalled",
+)
+_RESAMPLES = 200
+# With fewer questions, even a win on every one of them is more than 5% likely by chance.
+_FEWEST_QUESTIONS = 6
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,24 @@ class Gain:
     n: int
     unit: str
 
+    @property
+    def has_interval(self) -> bool:
+        return self.n >= _FEWEST_QUESTIONS and bool(np.isfinite(self.error))
+
+    @property
+    def promising(self) -> bool:
+        """The one-standard-error rule: the best of several trials beats the start by chance alone."""
+        return self.has_interval and self.mean > self.error + ROUNDING
+
+    @property
+    def proven(self) -> bool:
+        return self.has_interval and self.low > 0
+
 
 @dataclass(frozen=True)
 class Objective:
+    """Its methods take tables with a row for each question, in which every data set weighs the same."""
+
     name: str
     function: Callable[[pd.DataFrame], Any] | None = None
 
@@ -55,68 +74,52 @@ class Objective:
 
     @property
     def sign(self) -> int:
-        return -1 if not self.function and self.name in _MINIMISED else 1
+        return -1 if not self.function and self.name in (*_FAULTS, *_COSTS) else 1
 
     @property
     def from_signals(self) -> bool:
         """Whether the ranking alone decides it, so that cached signals are enough."""
         return not self.function and self.name in CACHED_METRICS
 
-    def scores(self, rows: pd.DataFrame) -> Scores:
-        table = rows.assign(**question_scores(rows).select_dtypes(float))
-        return table if self.function else table[self.name].to_numpy()
-
-    def join(self, parts: list[Scores]) -> Scores:
-        return pd.concat(parts, ignore_index=True) if self.function else np.concatenate(parts)
-
-    def value(self, scores: Scores) -> float:
-        """The mean over the questions that have a score; NaN if none has."""
-        given = self.function(scores.copy()) if self.function else scores
+    def _values(self, table: pd.DataFrame) -> np.ndarray:
+        given = self.function(table.reset_index(drop=True)) if self.function else table[self.name]
         try:
-            values = np.asarray(given, float).ravel()
+            return np.asarray(given, float).ravel()
         except (TypeError, ValueError):
             raise InputError("an objective must return a number, or one number for each question") from None
-        return float(np.nan if np.isnan(values).all() else np.nanmean(values))
 
-    def gain(self, before: Scores, after: Scores, conversations: np.ndarray) -> Gain:
+    def value(self, table: pd.DataFrame) -> float:
+        """The mean of the data sets' means; NaN if no question has a score."""
+        means = [pd.Series(self._values(rows)).mean() for _, rows in table.groupby("dataset")]
+        return float(pd.Series(means).mean())
+
+    def gain(self, before: pd.DataFrame, after: pd.DataFrame) -> Gain:
+        """Both tables list the same questions in the same order."""
         old, new = self.value(before), self.value(after)
-        if self.function:
-            gaps, unit = self._bootstrap(before, after, conversations)
-            low, high = np.nanquantile(gaps, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-            return Gain(old, new, new - old, low, high, float(np.nanstd(gaps)), len(before), unit)
+        conversations = (before["dataset"] + "/" + before["conversation"]).to_numpy()
+        gaps = self.sign * (self._values(after) - self._values(before))
+        if len(gaps) != len(before):
+            resampled, unit = self._bootstrap(before, after, conversations)
+            low, high = resampled.quantile([(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+            return Gain(old, new, new - old, low, high, resampled.std(), len(before), unit)
+        counts = pd.Series(gaps).groupby(before["dataset"].to_numpy()).count()
+        gaps *= before["dataset"].map(counts[counts > 0].mean() / counts[counts > 0]).to_numpy(float)
         # The paired test is for scores up to 1, which tokens and milliseconds are not.
-        scale = self.sign * float(np.nanmax([1, *before, *after]))
-        test = paired_test(after / scale, before / scale, conversations)
-        mean, low, high, error = (abs(scale) * x for x in (test.difference, test.low, test.high, test.error))
+        scale = float(np.nanmax([1, *abs(gaps)]))
+        test = paired_test(gaps / scale, np.zeros(len(gaps)), conversations)
+        mean, low, high, error = (scale * x for x in (test.difference, test.low, test.high, test.error))
         return Gain(old, new, mean, low, high, error, test.n, test.unit)
 
     def _bootstrap(
         self, before: pd.DataFrame, after: pd.DataFrame, conversations: np.ndarray
-    ) -> tuple[list[float], str]:
-        """A callable need not be a mean over questions, so its interval comes from paired resampling."""
+    ) -> tuple[pd.Series, str]:
+        """A function that gives one number need not be a mean, so its gains come from paired resampling."""
         units = [np.flatnonzero(conversations == name) for name in np.unique(conversations)]
         unit = "conversation" if len(units) >= MIN_CLUSTERS else "question"
         if unit == "question":
             units = list(np.arange(len(before))[:, None])
-        gaps = []
-        for draw in np.random.default_rng(0).integers(len(units), size=(_RESAMPLES, len(units))):
-            rows = np.concatenate([units[index] for index in draw])
-            first, second = (table.iloc[rows].reset_index(drop=True) for table in (before, after))
-            gaps.append(self.value(second) - self.value(first))
-        return gaps, unit
-
-
-def metric_from_ranks(metric: str, owner: np.ndarray, ranks: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """`ranking_metrics` for many questions at once, from each evidence turn's question and rank."""
-    kind, _, cutoff = metric.removeprefix("answerable_").partition("@")
-    k = int(cutoff or DEPTH)
-    owner, ranks = owner[ranks <= k], ranks[ranks <= k]
-    if kind == "mrr":
-        best = np.zeros(len(sizes))
-        np.maximum.at(best, owner, 1 / ranks)
-        return best
-    if kind == "ndcg":
-        ideal = np.cumsum(1 / np.log2(np.arange(k) + 2))[np.minimum(sizes, k) - 1]
-        return np.bincount(owner, 1 / np.log2(ranks + 1), len(sizes)) / ideal
-    share = np.bincount(owner, minlength=len(sizes)) / sizes
-    return {"recall": share, "any": share > 0, "all": share == 1}[kind].astype(float)
+        draws = np.random.default_rng(0).integers(len(units), size=(_RESAMPLES, len(units)))
+        samples = (np.concatenate([units[index] for index in draw]) for draw in draws)
+        return pd.Series(
+            [self.value(after.iloc[rows]) - self.value(before.iloc[rows]) for rows in samples]
+        ), unit

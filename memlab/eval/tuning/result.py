@@ -1,6 +1,7 @@
 """The outcome of a search, for code, the terminal and Jupyter."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -9,6 +10,9 @@ import pandas as pd
 from memlab.config import Config
 from memlab.eval.markup import printable
 from memlab.eval.tuning.objectives import Gain
+from memlab.eval.tuning.space import WEIGHT
+
+_WEIGHTS_NAMED = 3
 
 
 class UnprovenGainWarning(UserWarning):
@@ -19,7 +23,8 @@ class UnprovenGainWarning(UserWarning):
 class Tuned:
     """`config` is the best of `trials` if its `dev_gain` is above its standard error, and otherwise `start`.
 
-    `gain` compares `config` with `start` on `held_out`.
+    `gain` compares `config` with `start` on `held_out`, and `by_set` gives each data set's part in that.
+    `left_out` has, for each data set, the config whose weights were fitted on the others.
     """
 
     config: Config
@@ -30,6 +35,9 @@ class Tuned:
     objective: str
     dataset: str
     held_out: str
+    by_set: pd.DataFrame = field(default_factory=pd.DataFrame)
+    left_out: Mapping[str, Config] = field(default_factory=dict)
+    elimination: pd.DataFrame | None = None
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -38,45 +46,78 @@ class Tuned:
 
     @property
     def verdict(self) -> str:
+        """What to change and what that gains, in a sentence."""
+        gain = self.gain
+        if not self.changes and not self.dev_gain.has_interval:
+            counted = _questions(self.dev_gain.n, "labelled dev")
+            return f"Keep the starting config: with {counted}, no gain can be told from chance. Label more."
         if not self.changes:
-            return "No setting gained more than its standard error on dev, so the config is unchanged."
-        if self.gain.low > 0:
-            return "The tuned config is better on held-out questions."
-        if self.gain.mean < 0:
-            return "The tuned config did worse on held-out questions: keep the starting one, or label more."
-        return "The gain on held-out questions is not clear of chance: label more before relying on it."
+            return "Keep the starting config: no setting gained more than its standard error on dev."
+        change = self._change()
+        if not gain.n:
+            return f"On dev it helped to {change}, but no held-out question has a label to check that by."
+        effect = f"{self.objective} goes from {gain.before:.3f} to {gain.after:.3f} on {_questions(gain.n)}"
+        if gain.proven:
+            return f"{change[0].upper()}{change[1:]}: {effect}."
+        if self.elimination is not None:
+            return f"To rank with fewer signals, {change}: {effect}."
+        if gain.mean <= 0:
+            return f"Keep the starting config, or label more: if you {change}, {effect}, which is no better."
+        return f"It may help to {change}: {effect}, but that could be chance, so label more to be sure."
+
+    def _change(self) -> str:
+        moves = {
+            knob.removeprefix(WEIGHT): value - self.start.knobs().get(knob, 0.0)
+            for knob, value in self.changes.items()
+            if knob.startswith(WEIGHT)
+        }
+        refitted = len(moves) > _WEIGHTS_NAMED
+        named = [f"{k} = {v!r}" for k, v in self.changes.items() if not (refitted and k.startswith(WEIGHT))]
+        steps = [f"set {', '.join(named)}"] if named else []
+        if refitted:
+            largest = sorted(moves, key=lambda name: -abs(moves[name]))[:_WEIGHTS_NAMED]
+            trends = ", ".join(f"{'more' if moves[name] > 0 else 'less'} {name}" for name in largest)
+            steps.append(f"use the new weights (chiefly {trends})")
+        return " and ".join(steps)
 
     def _lines(self) -> list[str]:
         gain, dev = self.gain, self.dev_gain
-        searched = [
-            f"{self.objective} on {self.dataset}, best of {len(self.trials):,} trials.",
-            f"On dev: {dev.before:.3f} to {dev.after:.3f}, with a standard error of {dev.error:.3f}.",
-        ]
-        held_out = f"Held out ({self.held_out}; {gain.n:,} questions): {gain.before:.3f}"
-        if not self.changes:
-            return [*searched, f"{held_out}."]
-        span = f"[{gain.low:+.3f}, {gain.high:+.3f}]"
-        return [
-            *searched,
-            f"{held_out} to {gain.after:.3f}, a gain of {gain.mean:+.3f} {span}.",
-            "The 95% interval is by conversation."
-            if gain.unit == "conversation"
-            else "The 95% interval is by question, and holds for these conversations only.",
-        ]
+        lines = [f"{self.objective} on {self.dataset}, best of {len(self.trials):,} trials."]
+        error = f", with a standard error of {dev.error:.3f}" if dev.has_interval else ""
+        lines.append(f"On {_questions(dev.n, 'dev')}: {dev.before:.3f} to {dev.after:.3f}{error}.")
+        if gain.n:
+            span = f" [{gain.low:+.3f}, {gain.high:+.3f}]" if gain.has_interval else ""
+            moved = f" to {gain.after:.3f}, a gain of {gain.mean:+.3f}{span}" if self.changes else ""
+            lines.append(f"On {_questions(gain.n)} ({self.held_out}): {gain.before:.3f}{moved}.")
+        if self.changes and gain.has_interval:
+            scope = ", and holds for these conversations only" if gain.unit == "question" else ""
+            lines.append(f"The 95% interval is by {gain.unit}{scope}.")
+        return lines
 
-    def _table(self) -> pd.DataFrame:
+    def _tables(self) -> dict[str, pd.DataFrame]:
         before = self.start.knobs()
         rows = [(knob, str(before.get(knob, 0.0)), str(value)) for knob, value in self.changes.items()]
-        return pd.DataFrame(rows, columns=["knob", "start", "tuned"])
+        tables = {
+            "Signals eliminated": self.elimination,
+            "Changed knobs": pd.DataFrame(rows, columns=["knob", "start", "tuned"]) if rows else None,
+            "By data set": self.by_set.reset_index() if len(self.by_set) > 1 else None,
+        }
+        return {title: table.round(3) for title, table in tables.items() if table is not None}
 
     def __repr__(self) -> str:
-        table = [self._table().to_string(index=False), ""] if self.changes else []
-        return printable("\n".join([*table, *self._lines(), self.verdict]))
+        tables = [table.to_string(index=False, na_rep="-") for table in self._tables().values()]
+        return printable("\n\n".join([*tables, "\n".join(self._lines()), self.verdict]))
 
     def _repr_html_(self) -> str:
-        table = self._table().to_html(index=False, border=0)
-        changes = f"<details><summary>Changed knobs: {len(self.changes)}</summary>{table}</details>"
-        return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{self.verdict}</b></p>'
-            f"<p>{'<br>'.join(map(escape, self._lines()))}</p>{changes if self.changes else ''}</div>"
+        tables = "".join(
+            f"<details><summary>{title}</summary>{table.to_html(index=False, border=0, na_rep='-')}</details>"
+            for title, table in self._tables().items()
         )
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.verdict)}</b></p>'
+            f"<p>{'<br>'.join(map(escape, self._lines()))}</p>{tables}</div>"
+        )
+
+
+def _questions(count: int, kind: str = "held-out") -> str:
+    return f"{count:,} {kind} question{'' if count == 1 else 's'}"

@@ -1,105 +1,103 @@
 """Scores many settings in one pass over the conversations, each of which is a job for the executor."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
 from memlab.config import Config
-from memlab.errors import ReaderError
+from memlab.errors import InputError, ReaderError
 from memlab.eval.answering import ReaderSource
-from memlab.eval.bench import Bench
-from memlab.eval.datasets import Conversation
 from memlab.eval.executors import Executor
 from memlab.eval.lineup import System
-from memlab.eval.rows import row_frame
+from memlab.eval.rows import QUESTION_KEY, TEXT_COLUMNS, question_scores, row_frame
 from memlab.eval.runner import Job, run_job
-from memlab.eval.tuning.cached_signals import CachedSignals, read_signals
-from memlab.eval.tuning.objectives import Objective, Scores
-from memlab.eval.tuning.space import Setting, other_knobs, weights_of
+from memlab.eval.tuning.cached_signals import NEEDS_LABELS, CachedSignals, collect
+from memlab.eval.tuning.objectives import Objective
+from memlab.eval.tuning.questions import Questions
+from memlab.eval.tuning.space import Setting
 from memlab.retrieval.signals import Signal
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """A setting is a table of changes to `start`. Scores are in the order of the conversations' questions."""
+    """A setting is a table of changes to `start`. With `from_signals`, settings may change only weights."""
 
+    asked: Questions
     start: Config
     objective: Objective
     executor: Executor
     reader: ReaderSource = None
     signals: Mapping[str, Signal] | None = None
     cache: bool = True
+    from_signals: bool = False
     live: bool = False
 
-    def quickest(self, conversations: Sequence[Conversation], settings: Sequence[Setting]) -> list[Scores]:
-        """From cached signals where the objective allows it."""
-        if self.live or not self.objective.from_signals:
-            return self.pipeline(conversations, settings)
-        job = partial(_from_signals, self.start, settings, self.objective.name, self.signals, self.cache)
-        return list(np.concatenate(self._each(job, conversations), axis=1))
+    @cached_property
+    def cached(self) -> CachedSignals:
+        return collect(self.executor, self.asked, self.start, self.signals, self.cache)
 
-    def pipeline(self, conversations: Sequence[Conversation], settings: Sequence[Setting]) -> list[Scores]:
-        """Through `recall`, `search` and the reader, as `compare` runs them."""
-        systems = [System("tiered", "tiered", self.start.replace(setting)) for setting in settings]
+    def score(self, settings: Sequence[Setting]) -> list[pd.DataFrame]:
+        """For each setting, a table with a row for each question."""
+        return self.score_parts([np.ones(len(self.asked), bool)], [settings])
+
+    def score_parts(
+        self, masks: Sequence[np.ndarray], settings: Sequence[Sequence[Setting]]
+    ) -> list[pd.DataFrame]:
+        """Each part of the questions has its own list of settings. Table n is of the nth of each list."""
+        if self.from_signals:
+            parts = [
+                [self._from_cache(one)[mask] for one in own]
+                for mask, own in zip(masks, settings, strict=True)
+            ]
+            tables = [pd.concat(same) for same in zip(*parts, strict=True)]
+        else:
+            tables = self._from_contexts(masks, settings)
+        return [table.sort_values(QUESTION_KEY, ignore_index=True) for table in tables]
+
+    def require_values(self, table: pd.DataFrame) -> None:
+        for name, rows in table.groupby("dataset"):
+            if np.isnan(self.objective.value(rows)):
+                raise InputError(
+                    f"no question of {name} has a value for {self.objective.name}; {NEEDS_LABELS}"
+                )
+
+    def _from_cache(self, setting: Setting) -> pd.DataFrame:
+        metric = self.objective.name
+        return self.asked.keys.assign(**{metric: self.cached.scores(setting, metric)})
+
+    def _from_contexts(
+        self, masks: Sequence[np.ndarray], settings: Sequence[Sequence[Setting]]
+    ) -> list[pd.DataFrame]:
+        """Through `recall`, `search` and the reader, by the code that runs `compare`."""
         reader = None if self.objective.from_signals else self.reader
-        jobs = [
-            Job(one, systems, reader, None, None, self.cache, self.signals, self.live)
-            for one in conversations
-        ]
-        scores = []
-        for parts in zip(*self._each(run_job, jobs), strict=True):
-            rows = row_frame(row | {"system": "", "dataset": ""} for part in parts for row in part["rows"])
-            # Leaving them out would compare settings on different questions.
-            if len(reasons := rows["reason"][rows["status"] == "failed"]):
-                raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
-            scores.append(self.objective.scores(rows))
-        return scores
-
-    def _each(self, work: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-        results = self.executor.map(work, jobs)
-        return list(tqdm(results, "scoring", len(jobs), leave=False, unit="conversation", delay=5))
-
-
-def conversation_ids(conversations: Sequence[Conversation]) -> np.ndarray:
-    """Each question's conversation."""
-    return np.array([one.id for one in conversations for _ in one.questions])
-
-
-def questions_in(conversations: Sequence[Conversation], mask: np.ndarray) -> tuple[Conversation, ...]:
-    """The conversations with only the questions that `mask` marks."""
-    flags = iter(mask)
-    return tuple(
-        replace(one, questions=kept)
-        for one in conversations
-        if (kept := tuple(question for question in one.questions if next(flags)))
-    )
+        names, jobs = [], []
+        for mask, own in zip(masks, settings, strict=True):
+            systems = [
+                System(str(number), "tiered", self.start.replace(one)) for number, one in enumerate(own)
+            ]
+            for name, one in self.asked.where(mask).conversations:
+                names.append(name)
+                jobs.append(Job(one, systems, reader, None, None, self.cache, self.signals, live=self.live))
+        # Every setting's contexts would fill the RAM, and only a function can want them.
+        unread = (
+            {} if self.objective.function else {column: None for column in TEXT_COLUMNS if column != "reason"}
+        )
+        rows: list[list[dict[str, object]]] = [[] for _ in settings[0]]
+        results = tqdm(
+            self.executor.map(run_job, jobs), "scoring", len(jobs), leave=False, unit="job", delay=5
+        )
+        for name, result in zip(names, results, strict=True):
+            for own_rows, part in zip(rows, result, strict=True):
+                own_rows += [row | unread | {"system": "", "dataset": name} for row in part["rows"]]
+        return [_scored(row_frame(own_rows)) for own_rows in rows]
 
 
-def _from_signals(
-    start: Config,
-    settings: Sequence[Setting],
-    metric: str,
-    signals: Mapping[str, Signal] | None,
-    cache: bool,
-    conversation: Conversation,
-) -> np.ndarray:
-    scores = np.full((len(settings), len(conversation.questions)), np.nan)
-    if not any(question.evidence for question in conversation.questions):
-        return scores
-    alike = defaultdict(list)
-    for row, setting in enumerate(settings):
-        alike[frozenset(other_knobs(setting, start).items())].append(row)
-    with ExitStack() as cleanup:
-        bench = Bench(conversation, None, cache, cleanup, signals)
-        for knobs, rows in alike.items():
-            config = start.replace(dict(knobs))
-            cached = CachedSignals([conversation], config, read_signals(bench, config))
-            for row in rows:
-                scores[row] = cached.scores(weights_of(settings[row], cached.names), metric)
-    return scores
+def _scored(rows: pd.DataFrame) -> pd.DataFrame:
+    # Leaving them out would compare settings on different questions.
+    if len(reasons := rows["reason"][rows["status"] == "failed"]):
+        raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
+    return rows.assign(**question_scores(rows).select_dtypes(float))

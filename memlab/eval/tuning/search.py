@@ -1,182 +1,148 @@
-"""Grid, random and learned search over the dev questions, or over the part of them that a fold leaves."""
+"""The trials that each method makes on the dev questions, and the choice among them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
+import pandas as pd
 
-from memlab.errors import InputError
-from memlab.eval.datasets import Conversation
-from memlab.eval.fitting import fit_weights
+from memlab.eval.metrics import RANKING_METRICS
 from memlab.eval.statistics import ROUNDING
-from memlab.eval.tuning.cached_signals import CachedSignals, collect
-from memlab.eval.tuning.objectives import Gain, Scores
-from memlab.eval.tuning.scorer import Scorer, conversation_ids, questions_in
-from memlab.eval.tuning.space import WEIGHT, Setting, Space, features, grid, other_knobs, sample
-from memlab.knobs import CUSTOM_SIGNAL
+from memlab.eval.tuning.cached_signals import ESTIMATED_EVIDENCE
+from memlab.eval.tuning.fitting import Bounds, Fitter, Weights, signed_bounds
+from memlab.eval.tuning.objectives import Gain
+from memlab.eval.tuning.scorer import Scorer
+from memlab.eval.tuning.space import WEIGHT, Setting, Space, grid, sample
 
 METHODS = ("learned", "grid", "random")
-FOLDS = 5
 QUICK_TRIALS, SLOW_TRIALS = 200, 18
-# The pull towards the starting weights, in questions' worth of loss, so that it fades as labels grow.
-_PULLS = (10.0, 1.0, 0.1)
-_SURROGATE_ROUNDS = 3
-_PROPOSALS = 500
+PULLS = (10.0, 2.0, 0.4)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Trial:
-    """A fit keeps its `cross_validated` scores, since its setting's own would flatter it."""
+    """A fit would flatter the questions that it saw, so each fold is scored by its setting in `by_fold`."""
 
     source: str
     setting: Setting
-    value: float
-    cross_validated: Scores = None
+    by_fold: Sequence[Setting] = ()
+    scores: pd.DataFrame = field(init=False, repr=False)
+    value: float = field(init=False)
 
-
-def folds(conversations: np.ndarray, seed: int) -> list[np.ndarray]:
-    """Masks that divide questions by conversation, or by question if there is only one conversation."""
-    names, units = np.unique(conversations, return_inverse=True)
-    units = units if len(names) > 1 else np.arange(len(conversations))
-    fold = np.random.default_rng(seed).permutation(units.max() + 1)[units] % FOLDS
-    return [fold == number for number in np.unique(fold)]
+    def setting_in(self, fold: int) -> Setting:
+        return self.by_fold[fold] if self.by_fold else self.setting
 
 
 @dataclass
 class Search:
-    """Scores cover every question and are kept, so that folds share them; a run looks only at its own part.
-
-    For the learned method, no `space` stands for every weight.
-    """
+    """`trials` grows as a method runs. Its first changes nothing."""
 
     scorer: Scorer
-    conversations: Sequence[Conversation]
-    method: str
-    space: Space | None
-    trials: int | None
+    folds: Sequence[np.ndarray]
+    most: int | None
     seed: int
-    _scores: dict[frozenset[object], Scores] = field(default_factory=dict)
-    _signals: dict[frozenset[object], CachedSignals] = field(default_factory=dict)
+    trials: list[Trial] = field(default_factory=list)
+    elimination: pd.DataFrame | None = None
 
-    def run(self, seen: np.ndarray) -> list[Trial]:
-        """Every trial in the order made, scored on the `seen` questions. The first changes nothing."""
-        space, random = self.space or {}, np.random.default_rng(self.seed)
-        if self.method == "learned":
-            return self._learn(seen, random)
-        if self.method == "grid":
-            settings = grid(space, self.trials, random)
+    def try_settings(self, method: str, space: Space) -> None:
+        random = np.random.default_rng(self.seed)
+        if method == "grid":
+            settings = grid(space, self.most, random)
         else:
-            quick = self.scorer.objective.from_signals and all(knob.startswith(WEIGHT) for knob in space)
-            settings = sample(space, self.trials or (QUICK_TRIALS if quick else SLOW_TRIALS), random)
-        self._score([{}, *settings])
-        return self._try("start", [{}], seen) + self._try(self.method, settings, seen)
+            settings = sample(
+                space, self.most or (QUICK_TRIALS if self.scorer.from_signals else SLOW_TRIALS), random
+            )
+        self._run([Trial("start", {}), *(Trial(method, setting) for setting in settings)])
 
-    def choose(self, trials: Sequence[Trial], seen: np.ndarray) -> tuple[Trial, Gain]:
-        """The trial to keep, and the best one's gain over the start.
+    def learn(
+        self, space: Space, every_weight: bool, pulls: Sequence[float], eliminate: float | None
+    ) -> None:
+        """Fits of the weights, each other knob alone, and then together all that helped."""
+        bounds = {
+            knob.removeprefix(WEIGHT): (min(axis.values), max(axis.values))
+            for knob, axis in space.items()
+            if knob.startswith(WEIGHT)
+        }
+        if every_weight:
+            bounds |= signed_bounds(self.scorer.cached.weights)
+        fits = self._fits(bounds, pulls, eliminate) if bounds else []
+        singles = self._single_changes(space)
+        self._run([Trial("start", {}), *fits, *singles])
 
-        By the one-standard-error rule, the start stays unless that gain is larger than its standard error:
-        the best of several trials beats the start by chance alone, and then does worse on new questions.
+        groups = [[trial for trial in singles if knob in trial.setting] for knob in space]
+        helpful = [best for group in groups if group and self.gain(best := self._best(group)).promising]
+        if fits and (self.elimination is not None or self.gain(self._best(fits)).mean > 0):
+            helpful.append(self._best(fits))
+        if len(helpful) > 1:
+            by_fold = [_joined([one.setting_in(fold) for one in helpful]) for fold in range(len(self.folds))]
+            fitted = any(one.by_fold for one in helpful)
+            self._run(
+                [Trial("combined", _joined([one.setting for one in helpful]), by_fold if fitted else ())]
+            )
+
+    def choose(self) -> tuple[Trial, Gain]:
+        """The trial to keep, and the best one's gain over the start, which stays unless that is promising.
+
+        After an elimination a fit is always kept, since its aim is fewer signals and not a gain.
         """
-        best = self._best(trials)
-        before, after = (self._scores_of(trial, seen) for trial in (trials[0], best))
-        gain = self.scorer.objective.gain(before, after, conversation_ids(self.conversations)[seen])
-        return (best if gain.mean > gain.error + ROUNDING else trials[0]), gain
+        if self.elimination is not None:
+            best = self._best([trial for trial in self.trials if trial.by_fold])
+            return best, self.gain(best)
+        gain = self.gain(best := self._best(self.trials))
+        return (best if gain.promising else self.trials[0]), gain
+
+    def gain(self, trial: Trial) -> Gain:
+        return self.scorer.objective.gain(self.trials[0].scores, trial.scores)
 
     def _best(self, trials: Sequence[Trial]) -> Trial:
         """Of equals the earliest, so that nothing changes without a reason."""
-        merits = np.array([self.scorer.objective.sign * trial.value for trial in trials])
-        if np.isnan(merits).all():
-            raise InputError(f"no dev question has a value for {self.scorer.objective.name}; is it labelled?")
-        return trials[int(np.argmax(merits >= np.nanmax(merits) - ROUNDING))]
+        merits = np.nan_to_num([self.scorer.objective.sign * trial.value for trial in trials], nan=-np.inf)
+        return trials[int(np.argmax(merits >= merits.max() - ROUNDING))]
 
-    def _score(self, settings: Sequence[Setting]) -> list[Scores]:
-        keys = [frozenset(setting.items()) for setting in settings]
-        if new := {key: one for key, one in zip(keys, settings, strict=True) if key not in self._scores}:
-            self._scores |= zip(new, self.scorer.quickest(self.conversations, [*new.values()]), strict=True)
-        return [self._scores[key] for key in keys]
+    def _run(self, trials: Sequence[Trial]) -> None:
+        if any(trial.by_fold for trial in trials):
+            settings = [[trial.setting_in(fold) for trial in trials] for fold in range(len(self.folds))]
+            tables = self.scorer.score_parts(self.folds, settings)
+        else:
+            tables = self.scorer.score([trial.setting for trial in trials])
+        for trial, table in zip(trials, tables, strict=True):
+            trial.scores, trial.value = table, self.scorer.objective.value(table)
+        self.trials += trials
+        self.scorer.require_values(self.trials[0].scores)
 
-    def _scores_of(self, trial: Trial, seen: np.ndarray) -> Scores:
-        if trial.cross_validated is not None:
-            return trial.cross_validated
-        return self._score([trial.setting])[0][seen]
+    def _single_changes(self, space: Space) -> list[Trial]:
+        current = self.scorer.start.knobs()
+        trials = [
+            Trial("one knob", {knob: value})
+            for knob, axis in space.items()
+            for value in axis.values
+            if not knob.startswith(WEIGHT) and value != current[knob]
+        ]
+        kept = np.random.default_rng(self.seed).permutation(len(trials))[: self.most]
+        return [trials[index] for index in sorted(kept)]
 
-    def _try(self, source: str, settings: Sequence[Setting], seen: np.ndarray) -> list[Trial]:
-        values = (self.scorer.objective.value(scores[seen]) for scores in self._score(settings))
-        return [Trial(source, setting, value) for setting, value in zip(settings, values, strict=True)]
+    def _fits(self, bounds: Bounds, pulls: Sequence[float], eliminate: float | None) -> list[Trial]:
+        cached, objective = self.scorer.cached, self.scorer.objective
+        # An unanswerable question's label is the turn that tempts a wrong answer. Only rankings count it.
+        fitter = Fitter(cached, cached.answerable | (objective.name in RANKING_METRICS), self.folds)
+        if eliminate is not None:
+            metric = objective.name if objective.from_signals else ESTIMATED_EVIDENCE
+            steps = fitter.eliminate(bounds, float(np.median(pulls)), metric)
+            last = steps.index[
+                steps[metric].fillna(0) >= steps[metric].fillna(0).max() - eliminate - ROUNDING
+            ][-1]
+            self.elimination = steps.assign(chosen=steps.index == last)
+            bounds = {**bounds, **dict.fromkeys(steps["dropped"][1 : last + 1], (0, 0))}
+        fits = {pull: fitter.fit(bounds, pull) for pull in pulls}
+        return [
+            Trial(f"fit, pull {pull:g}", _as_setting(fit.weights), [*map(_as_setting, fit.by_fold)])
+            for pull, fit in fits.items()
+        ]
 
-    def _learn(self, seen: np.ndarray, random: np.random.Generator) -> list[Trial]:
-        """Weights first, then the other knobs, then weights again if those knobs changed the signals."""
-        others = {knob: axis for knob, axis in (self.space or {}).items() if not knob.startswith(WEIGHT)}
-        has_weights = self.space is None or len(others) < len(self.space)
-        trials = self._fit({}, seen) if has_weights else []
-        trials += self._explore(others, seen, random) if others else []
-        trials = self._try("start", [{}], seen) + trials
-        if has_weights and (knobs := other_knobs(self._best(trials).setting, self.scorer.start)):
-            trials += self._fit(knobs, seen)
-        return trials
 
-    def _explore(self, space: Space, seen: np.ndarray, random: np.random.Generator) -> list[Trial]:
-        """A random round, then rounds of the settings that a forest fitted so far finds most promising."""
-        from sklearn.ensemble import ExtraTreesRegressor
+def _as_setting(weights: Weights) -> Setting:
+    return {WEIGHT + name: weight for name, weight in weights.items()}
 
-        count = self.trials or SLOW_TRIALS
-        untried, trials = sample(space, count + _PROPOSALS, random), list[Trial]()
-        for batch in np.array_split(np.arange(count), _SURROGATE_ROUNDS if len(untried) > count else 1):
-            if known := [trial for trial in trials if np.isfinite(trial.value)]:
-                forest = ExtraTreesRegressor(64, random_state=self.seed).fit(
-                    [features(space, trial.setting) for trial in known],
-                    [self.scorer.objective.sign * trial.value for trial in known],
-                )
-                proposals = np.array([features(space, setting) for setting in untried])
-                votes = np.array([tree.predict(proposals) for tree in forest.estimators_])
-                untried = [untried[i] for i in np.argsort(-votes.mean(0) - votes.std(0), kind="stable")]
-            chosen, untried = untried[: len(batch)], untried[len(batch) :]
-            self._score([{}, *chosen])
-            trials += self._try("surrogate" if known else "random", chosen, seen)
-        return trials
 
-    def _fit(self, knobs: Setting, seen: np.ndarray) -> list[Trial]:
-        """Weights at each pull. A fit flatters the questions it saw, so fits that did not score them."""
-        scorer, objective, key = self.scorer, self.scorer.objective, frozenset(knobs.items())
-        if key not in self._signals:
-            config = scorer.start.replace(knobs)
-            self._signals[key] = collect(
-                scorer.executor, self.conversations, config, scorer.signals, scorer.cache
-            )
-        cached, unseen = self._signals[key], []
-        if objective.from_signals:
-            self._scores[key] = cached.scores(None, objective.name)
-        masks = folds(conversation_ids(self.conversations)[seen], self.seed)
-        for fold in masks:
-            held = seen.copy()
-            held[seen] = fold
-            fits = [self._weights(cached, seen & ~held, pull) for pull in _PULLS]
-            unseen.append(
-                [cached.scores(weights, objective.name)[held] for weights in fits]
-                if objective.from_signals
-                else scorer.pipeline(questions_in(self.conversations, held), [knobs | one for one in fits])
-            )
-        question_order = np.argsort(np.concatenate([np.flatnonzero(fold) for fold in masks]))
-        trials = []
-        for pull, parts in zip(_PULLS, zip(*unseen, strict=True), strict=True):
-            scores = objective.join([*parts]).take(question_order)
-            setting = knobs | self._weights(cached, seen, pull)
-            trials.append(Trial(f"fit, pull {pull:g}", setting, objective.value(scores), scores))
-        return trials
-
-    def _weights(self, cached: CachedSignals, seen: np.ndarray, pull: float) -> Setting:
-        bounds: dict[str, tuple[float | None, float | None]] = {}
-        for name, weight in cached.weights.items():
-            if self.space is None and name == "update":
-                bounds[name] = (weight, weight)  # With less, a stale fact would outrank its replacement.
-            elif self.space is None:
-                # A built-in signal has a reason for its direction, which a few labels should not overturn.
-                bounds[name] = (None if weight < 0 or name.startswith(CUSTOM_SIGNAL) else 0, None)
-            else:
-                values = axis.values if (axis := self.space.get(WEIGHT + name)) else [weight]
-                bounds[name] = (min(values), max(values))
-        questions = [one for one in compress(cached.labelled, seen) if one.evidence]
-        fitted = fit_weights([questions], cached.weights, bounds, pull / max(1, len(questions)))
-        setting = {WEIGHT + name: weight for name, weight in fitted.items()}
-        return {knob: weight for knob, weight in setting.items() if self.space is None or knob in self.space}
+def _joined(settings: Sequence[Setting]) -> Setting:
+    return {knob: value for setting in settings for knob, value in setting.items()}

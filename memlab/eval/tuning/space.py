@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import product
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,17 @@ from memlab.errors import InputError
 
 Setting = dict[str, Any]
 WEIGHT = "weights."
+# Not `budget`, since more of it always shows more. That is a cost for the user to choose.
+PACKING_KNOBS = (
+    "turn_share",
+    "profile_share",
+    "working_share",
+    "later_turns",
+    "max_turns",
+    "neighbours",
+    "dense_candidates",
+    "keyword_candidates",
+)
 _GRID_STEPS = 5
 _GRID_WEIGHTS = 3
 _LARGEST_GRID = 100_000
@@ -86,6 +96,20 @@ def weight_space(start: Config, custom: Collection[str], method: str) -> Space:
     return {WEIGHT + name: Range(*sorted((0.0, 2 * sizes[name]))) for name in kept}
 
 
+def packing_space(start: Config) -> Space:
+    """Each packing knob at half and at twice its value, as far as its range allows.
+
+    None is turned off or on: labels that never need the profile are no reason to drop an allergy from it.
+    """
+    space: Space = {}
+    for knob in fields(start):
+        if knob.name in PACKING_KNOBS:
+            value = getattr(start, knob.name)
+            half = math.ceil(value / 2) if isinstance(value, int) else value / 2
+            space[knob.name] = Choices((half, min(2 * value, type(value)(knob.metadata["range"][1]))))
+    return space
+
+
 def grid(space: Space, most: int | None, random: np.random.Generator) -> list[Setting]:
     """Every combination, or a sample of `most` of them."""
     axes = {knob: axis.values for knob, axis in space.items()}
@@ -106,23 +130,3 @@ def sample(space: Space, count: int, random: np.random.Generator) -> list[Settin
         if len(found) == count:
             break
     return [dict(zip(space, values, strict=True)) for values in found]
-
-
-def features(space: Space, setting: Setting) -> list[float]:
-    """A number stands for itself, and any other value becomes a flag for each choice."""
-    row: list[Any] = []
-    for knob, axis in space.items():
-        value = setting[knob]
-        row += [value] if isinstance(value, Real) else [value == choice for choice in axis.values]
-    return row
-
-
-def weights_of(setting: Setting, signals: Iterable[str]) -> dict[str, float]:
-    return {name: setting[WEIGHT + name] for name in signals if WEIGHT + name in setting}
-
-
-def other_knobs(setting: Setting, start: Config) -> Setting:
-    """What `setting` changes in `start` besides weights, which is what cached signals depend on."""
-    knobs = {knob: value for knob, value in setting.items() if not knob.startswith(WEIGHT)}
-    current = start.knobs() if knobs else {}
-    return {knob: value for knob, value in knobs.items() if value != current[knob]}
