@@ -29,15 +29,15 @@ def fold(text: str) -> str:
     return text.replace("İ", "i").lower().replace("’", "'").replace("\xa0", " ").replace("\u202f", " ")
 
 
-def cue_of(words: Iterable[str]) -> Lazy:
-    """Matches one character in each occurrence of any of these lower-case words: its rarest.
+def cue_of(words: Iterable[str], whole: bool = False) -> str:
+    """A pattern that matches one character, the rarest, in each occurrence of these lower-case words.
 
-    A search then skips to the rare characters, and is several times faster than one for the words.
+    A search then skips from one rare character to the next, which is faster than trying every word everywhere.
     """
-    rests: dict[str, list[str]] = {}
+    edge = r"\b" if whole else ""
+    surroundings: dict[str, list[str]] = {}
     for word in words:
-        at = min(range(len(word)), key=lambda index: _RAREST_FIRST.find(word[index]))
-        rests.setdefault(word[at], []).append(
-            f"(?<={re.escape(word[: at + 1])})(?={re.escape(word[at + 1 :])})"
-        )
-    return Lazy("|".join(f"{re.escape(rarest)}(?:{'|'.join(rest)})" for rarest, rest in rests.items()))
+        rarest = min(word, key=_RAREST_FIRST.find)
+        before, _, after = map(re.escape, word.partition(rarest))
+        surroundings.setdefault(rarest, []).append(f"(?<={edge}{before}.)(?={after}{edge})")
+    return "|".join(f"{re.escape(rarest)}(?:{'|'.join(ways)})" for rarest, ways in surroundings.items())

@@ -1,11 +1,36 @@
-"""Calendar arithmetic behind date mentions. Weeks start on Monday; seasons are the northern ones."""
+"""What the date rules of every language share: their result, and calendar arithmetic. Weeks start on Monday."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import NamedTuple
 
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+from memlab.language.patterns import Lazy
+
+_MONTHS_IN = {"month": 1, "year": 12}
+
+
+@dataclass(frozen=True, slots=True)
+class DateMention:
+    """`text[start:end]` names the days from `first` to `last`, both included."""
+
+    start: int
+    end: int
+    first: date
+    last: date
+    relative: bool  # It means nothing without the day on which it was said.
+    label: str
+    certain: bool  # Otherwise it is the likeliest reading, as of "on Friday" or of "3 May" with no year.
+
+
+class Grammar(NamedTuple):
+    """One language's rules. They are tried in order, within `reach` characters of each match of `cue`."""
+
+    cue: Lazy
+    reach: int
+    rules: list[tuple[Lazy, Callable[[re.Match[str], date], DateMention | None]]]
 
 
 class Period(NamedTuple):
@@ -26,7 +51,7 @@ def months(year: int, month: int, count: int = 1) -> Period:
 
 
 def shifted(today: date, unit: str, offset: int) -> Period:
-    """The day, weekend, week, month, quarter or year that lies `offset` of them from today's."""
+    """The day, weekend, week, month or year that lies `offset` of them from today's."""
     if unit == "day":
         return day(today, offset)
     if unit in _MONTHS_IN:
@@ -34,14 +59,6 @@ def shifted(today: date, unit: str, offset: int) -> Period:
         return months(today.year, (today.month - 1) // size * size + 1 + offset * size, size)
     monday = today + timedelta(7 * offset - today.weekday())
     return Period(monday + timedelta(5 if unit == "weekend" else 0), monday + timedelta(6))
-
-
-def moved(today: date, unit: str, offset: int) -> date:
-    """The same day of the week or month, `offset` units away."""
-    if unit not in _MONTHS_IN:
-        return today + timedelta(offset * (1 if unit == "day" else 7))
-    last = months(today.year, today.month + offset * _MONTHS_IN[unit]).last
-    return last.replace(day=min(today.day, last.day))
 
 
 def away(today: date, unit: str, near: int, far: int) -> Period:
@@ -52,14 +69,17 @@ def away(today: date, unit: str, near: int, far: int) -> Period:
     return Period(shifted(today, unit, low).first, shifted(today, unit, high).last)
 
 
-def half(unit: str) -> tuple[str, int, int]:
-    """Half a unit, as (smaller unit, least, most)."""
-    return {"year": ("month", 6, 6), "month": ("week", 2, 2), "day": ("day", 0, 1)}.get(unit, ("day", 0, 3))
-
-
 def within(today: date, unit: str, offset: int) -> Period:
     """As in "the past three months" (-3) or "the next two weeks" (2)."""
-    return Period(*sorted((today, moved(today, unit, offset))))
+    if unit not in _MONTHS_IN:
+        return Period(*sorted((today, today + timedelta(offset * (1 if unit == "day" else 7)))))
+    month_end = months(today.year, today.month + offset * _MONTHS_IN[unit]).last
+    return Period(*sorted((today, month_end.replace(day=min(today.day, month_end.day)))))
+
+
+def weekday_in(today: date, weekday: int, weeks: int) -> Period:
+    """That weekday of last week (-1), this week (0) or next week (1)."""
+    return day(today, 7 * weeks + weekday - today.weekday())
 
 
 def weekday_beside(today: date, weekday: int, direction: int) -> Period:
@@ -71,23 +91,16 @@ def third(period: Period, which: int) -> Period:
     """The early (0), middle (1) or late (2) part: ten days of a month, four months of a year."""
     days = (period.last - period.first).days + 1
     if days > 31:
-        size = round(days / 91)
-        return months(period.first.year, period.first.month + which * size, size)
+        return months(period.first.year, 1 + which * 4, 4)
     size = 10 if days >= 28 else max(days // 3, 1)
     first = min(period.first + timedelta(which * size), period.last)
     return Period(first, period.last if which == 2 else first + timedelta(size - 1))
 
 
-def week_of(month: Period, which: int) -> Period:
-    """Days 1-7 (0), 8-14 (1) and so on, or the last seven (-1)."""
-    first = month.last - timedelta(6) if which < 0 else month.first + timedelta(7 * which)
-    return Period(first, first + timedelta(6))
-
-
 def nearest(in_year: Callable[[int], Period], today: date, future: bool) -> Period:
     """The latest occurrence that has begun or, for the future, the first that has not ended."""
     # Eight years always hold a 29 February.
-    for year in range(today.year - 1, today.year + 9) if future else range(today.year, today.year - 9, -1):
+    for year in range(today.year, today.year + 9) if future else range(today.year, today.year - 9, -1):
         with suppress(ValueError):
             period = in_year(year)
             if period.last >= today if future else period.first <= today:
@@ -101,3 +114,16 @@ def precision(period: Period) -> str:
     if first.day > 1 or last != months(last.year, last.month).last:
         return "day"
     return "year" if (first.month, last.month) == (1, 12) else "month"
+
+
+def is_future(match: re.Match[str], future: Lazy, past: Lazy) -> bool:
+    """Whether the sentence round a match has words of the future, and none of the past."""
+    text, (start, end) = match.string, match.span()
+    opening = re.split("[.!?\n。！？]", text[max(start - 100, 0) : start])[-1]
+    closing = re.split("[.!?\n。！？]", text[end : end + 60])[0]
+    return bool(future.re.search(f"{opening} {closing}")) and not past.re.search(f"{opening} {closing}")
+
+
+def follows(lead: Lazy, match: re.Match[str]) -> bool:
+    """Whether `lead`, a pattern that ends in `$`, stands just before the match."""
+    return bool(lead.re.search(match.string, max(match.start() - 16, 0), match.start()))

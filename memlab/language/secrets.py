@@ -76,7 +76,7 @@ _PATTERNS = {
         ("login", "auth", "creds", "credential", "getconnection", "wifi."), (_LOGIN_PATTERN, Look.MADE_UP)
     ),
 }
-_CUE = cue_of([*LABEL_CUES, *_PATTERNS])
+_CUE = Lazy(cue_of([*LABEL_CUES, *_PATTERNS]))
 _STAND_IN = Lazy(r"(?i)[a-z_]*(?:pass(?:word)?|pwd?|token)(?:_[a-z]+)?")
 
 
