@@ -86,7 +86,7 @@ def test_sliders_replace_no_file_of_the_users(cached, content):
     Path("sliders.toml").write_text(content)
     sliders = WeightSliders(cached)
     sliders.buttons["Save config"].click()
-    assert "left alone" in sliders.status.value
+    assert "did not write" in sliders.status.value
     assert Path("sliders.toml").read_text() == content
 
 

@@ -11,12 +11,13 @@ from ipywidgets import HTML, Button, Dropdown, FloatSlider, HBox, Text, VBox
 
 from memlab.config import Config
 from memlab.errors import InputError
+from memlab.eval.outputs import Outputs
 from memlab.eval.tuning import CachedSignals
 from memlab.notebook.panel import Panel, render
-from memlab.paths import replacing
 from memlab.retrieval.signals import SIGNALS
 
 _METRICS = ("recall@5", "recall@10", "mrr")
+_HEADING = "# Saved by memlab's weight sliders.\n"
 _STEP = 0.01
 _PARTS_SHOWN = 2
 _HEIGHT = "450px"  # What JupyterLab leaves of a 768-pixel screen; a longer column scrolls.
@@ -25,7 +26,7 @@ _HEIGHT = "450px"  # What JupyterLab leaves of a 768-pixel screen; a longer colu
 class WeightSliders(Panel):
     """A slider for each of `signals`, by default all. `config` holds the weights as they now stand."""
 
-    def __init__(self, cached: CachedSignals, signals: Sequence[str] | None = None, k: int = 9) -> None:
+    def __init__(self, cached: CachedSignals, signals: Sequence[str] | None = None, k: int = 10) -> None:
         super().__init__()
         names = cached.names if signals is None else signals
         if unknown := [name for name in names if name not in cached.names]:
@@ -90,14 +91,9 @@ class WeightSliders(Panel):
         self.load(self._cached.config)
 
     def save(self, path: str | Path) -> Path:
-        """Write `config` for `Memory(config=path)` and `--config`. It replaces only what memlab wrote."""
+        """Write `config` for `Memory(config=path)` and `--config`. It replaces only what sliders wrote."""
         path = Path(path).expanduser()
-        if path.exists() and not _is_saved_config(path):
-            raise InputError(
-                f"{path} is not a config that memlab wrote, so it is left alone; name another file"
-            )
-        with replacing(path) as scratch:
-            self.config.save(scratch)
+        Outputs(path.parent, {path.name: _HEADING}).write(path.name, _HEADING + self.config.to_toml())
         return path
 
     def snapshot(self) -> str:
@@ -133,13 +129,6 @@ def _slider(name: str) -> FloatSlider:
         style={"description_width": "105px"},
         layout={"width": "auto", "height": "22px", "margin": "0", "flex": "none", "overflow": "hidden"},
     )
-
-
-def _is_saved_config(path: Path) -> bool:
-    try:
-        return Config.load(path).to_toml().encode() == path.read_bytes()
-    except InputError:
-        return False
 
 
 def _move(before: int | None, rank: int) -> str:
