@@ -1,23 +1,28 @@
-"""The local readers, on real small models, and the server reader on llama.cpp's own server."""
+"""The local readers, on real small models."""
 
 import json
-import socket
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
+from gguf import LlamaFileType
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.numpy import save_file
-from tenacity import retry, stop_after_delay, wait_fixed
 from tokenizers import Tokenizer
 
-from memlab.errors import InputError, ModelError, ReaderError
+from memlab.errors import InputError, ModelError
 from memlab.eval.scoring.judge import judge
+from memlab.hardware.gguf_header import read_header
 from memlab.models.chat_template import ChatTemplate
 from memlab.models.model_files import find_checkpoint
-from memlab.models.readers import gguf_path, load_reader
+from memlab.models.readers import PromptTooLong, gguf_path, load_reader, physical_cores
+from memlab.models.thinking import Draft, Piece
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITAL = [{"role": "user", "content": "What is the capital of France?"}]
@@ -26,7 +31,7 @@ SCHEMA = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}},
 
 @pytest.fixture(scope="module")
 def reader():
-    with closing(load_reader(f"{SMALL}:Q8_0", n_ctx=512)) as loaded:
+    with closing(load_reader(f"{SMALL}:Q8_0", n_ctx=512, threads=1)) as loaded:
         yield loaded
 
 
@@ -77,7 +82,7 @@ def test_it_reports_the_buffers_of_llama_cpp(reader):
 def test_max_tokens_truncates_and_overflow_fails(reader):
     reply = reader.complete(CAPITAL, 2)
     assert (reply.completion_tokens, reply.truncated) == (2, True)
-    with pytest.raises(ReaderError, match="context overflow"):
+    with pytest.raises(PromptTooLong, match="context overflow"):
         reader.complete(CAPITAL, 512 - reader.count_prompt(CAPITAL) + 1)
 
 
@@ -198,8 +203,80 @@ def test_templates_are_sandboxed_and_may_lack_a_system_role():
 
 
 def test_transformers_agrees_with_the_converted_model(reader):
-    original = load_reader(f"transformers:{SMALL}").complete(CAPITAL, 6)
-    assert (original.text, original.truncated) == (reader.complete(CAPITAL, 6).text, True)
+    original = load_reader(f"transformers:{SMALL}", threads=1).complete(CAPITAL, 6)
+    converted = reader.complete(CAPITAL, 6)
+    assert (original.text, original.truncated, len(original.logprobs)) == (converted.text, True, 6)
+    assert converted.logprobs == pytest.approx(original.logprobs, abs=0.15)
+
+
+def test_the_end_token_has_no_log_probability(reader):
+    reply = reader.complete(CAPITAL, 30, {"enum": ["Paris"]})
+    assert (reply.text, reply.truncated, len(reply.logprobs)) == (
+        '"Paris"',
+        False,
+        reply.completion_tokens - 1,
+    )
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux pins a process to cores")
+def test_threads_follow_the_cores_that_the_process_may_use():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert physical_cores() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def test_a_k_quantisation_is_written_by_llama_cpp(folder, monkeypatch):
+    monkeypatch.setattr("memlab.models.gguf_files.cache_dir", lambda _: folder)
+    quantised = load_reader(f"{folder}:q6_k", threads=1)
+    assert quantised.name.endswith(":Q6_K")
+    assert read_header(gguf_path(f"{folder}:q6_k")).metadata["general.file_type"] == LlamaFileType.MOSTLY_Q6_K
+    assert quantised.complete(CAPITAL, 2).completion_tokens == 2
+
+
+@pytest.mark.parametrize("prefix", ["", "transformers:"])
+def test_a_reply_that_never_leaves_its_thinking_is_empty_and_cut(folder, monkeypatch, prefix):
+    monkeypatch.setattr("memlab.models.gguf_files.cache_dir", lambda _: folder)
+    monkeypatch.setenv("MEMLAB_THINKING_TOKENS", "300")
+    settings = folder / "tokenizer_config.json"
+    template = {"chat_template": "{{ messages[0].content }}<think>\n"}
+    changed = json.dumps(json.loads(settings.read_text()) | template)
+    settings.unlink()
+    settings.write_text(changed)
+    reply = load_reader(f"{prefix}{folder}", n_ctx=16, threads=1).complete(CAPITAL, 2)
+    assert (reply.text, reply.logprobs, reply.truncated, reply.completion_tokens) == ("", None, True, 302)
+
+
+@given(st.lists(st.integers(0, 60), max_size=20))
+@pytest.mark.parametrize(
+    "written",
+    ["\n<think>Rome?</think>\n\nIt is Paris", "<|channel>thought\nRome?<channel|>It is Paris", "It is Paris"],
+)
+def test_the_answer_is_the_same_however_the_reply_is_split(written, cuts):
+    bounds = sorted({0, *cuts, 60})
+    draft = Draft(pieces=[Piece(written[start:end], [-1]) for start, end in pairwise(bounds)])
+    assert draft.answer()[0] == "It is Paris"
+
+
+def test_max_tokens_counts_from_the_end_of_the_thinking():
+    draft = Draft(True, [Piece(text, [-9], control=True) for text in ("hm", "hm", "</think>", "\n")])
+    assert (draft.is_full(1, 99), draft.is_full(1, 4)) == (False, True)
+    draft.pieces.append(Piece("Paris", [-1]))
+    assert (draft.is_full(1, 99), draft.answer()) == (True, ("Paris", (-1,)))
+
+
+def test_templates_get_a_fixed_date_and_room_to_think_only_if_they_need_it():
+    def template(source):
+        return ChatTemplate(source, "", "", [])
+
+    assert (
+        template("{{ strftime_now('%Y-%m-%d') }} {{ '杭州' | tojson }}").render(CAPITAL)
+        == '2024-07-26 "杭州"'
+    )
+    switchable = "{{ '<think>' }}{{ '' if enable_thinking else '</think>' }}"
+    assert [template(source).room_to_think() for source in ("Hi", switchable, "<think>")] == [0, 0, 2048]
 
 
 def test_a_sequence_to_sequence_model_answers():
@@ -208,28 +285,3 @@ def test_a_sequence_to_sequence_model_answers():
     assert (reply.text, reply.truncated) == ("York", False)
     with pytest.raises(ModelError, match="JSON schema"):
         reader.complete(CAPITAL, 8, SCHEMA)
-
-
-def test_the_server_of_llama_cpp_gives_the_same_answer(reader):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --n_ctx 256 --n_threads 1 --n_threads_batch 1 --verbose false"
-    command = [
-        sys.executable,
-        "-m",
-        "llama_cpp.server",
-        "--model",
-        gguf_path(f"{SMALL}:Q8_0"),
-        *options.split(),
-    ]
-    with subprocess.Popen(command) as server, closing(load_reader(f"http://127.0.0.1:{port}/v1#m")) as remote:
-        try:
-            connect = retry(stop=stop_after_delay(120), wait=wait_fixed(0.2))(socket.create_connection)
-            connect(("127.0.0.1", port)).close()
-            reply = remote.complete(CAPITAL, 6)
-            assert (reply.text, reply.truncated) == (reader.complete(CAPITAL, 6).text, True)
-            assert json.loads(remote.complete(CAPITAL, 30, SCHEMA).text)["city"] in ("Paris", "Rome")
-            with pytest.raises(ReaderError, match="attempts"):  # On overflow, it drops the connection.
-                remote.complete([{"role": "user", "content": "word " * 300}], 6)
-        finally:
-            server.terminate()

@@ -11,27 +11,52 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from memlab.errors import InputError, ModelError, ReaderError
-from memlab.models.readers import load_reader
-from memlab.models.server_reader import ATTEMPTS
+from memlab.models.readers import PromptTooLong, load_reader
+from memlab.models.server_client import ATTEMPTS
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
 
 def stream(*pieces, finish="stop", usage=None):
-    events = [{"choices": [{"delta": {"content": piece}}]} for piece in pieces]
+    """A piece is a token's text, whose log-probability is minus its place, or a whole delta."""
+    events = [
+        {"choices": [{"delta": piece}]}
+        if isinstance(piece, dict)
+        else {"choices": [{"delta": {"content": piece}, "logprobs": {"content": [{"logprob": -place}]}}]}
+        for place, piece in enumerate(pieces)
+    ]
     events += [{"choices": [{"delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
     lines = [json.dumps(event, ensure_ascii=False) for event in events] + ["[DONE]"]
     return 200, {}, "".join(f"data: {line}\r\n\r\n" for line in lines)
 
 
+def model_that_writes(*pieces):
+    """A step that heeds `max_tokens`."""
+    return lambda request: stream(
+        *pieces[: request["max_tokens"]], finish="length" if request["max_tokens"] < len(pieces) else "stop"
+    )
+
+
 class Scripted(BaseHTTPRequestHandler):
-    """Plays the server's script, repeating its last step. A step is a response, or a function giving one."""
+    """Plays the server's script for chats, repeating its last step, and serves its `pages` for the rest.
+
+    A step is a response, or a function from the request to one.
+    """
+
+    def do_GET(self, request=None):
+        page = self.server.pages.get(self.path)
+        self.respond(200 if page else 404, {}, json.dumps(page(request) if callable(page) else page))
 
     def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "chat" not in self.path:
+            return self.do_GET(request)
         script, seen = self.server.script, self.server.seen
         step = script[min(len(seen), len(script) - 1)]
-        seen.append((self.headers, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-        status, headers, body = step() if callable(step) else step
+        seen.append((self.headers, request))
+        self.respond(*(step(request) if callable(step) else step))
+
+    def respond(self, status, headers, body):
         with suppress(ConnectionError):
             self.send_response(status)
             for name, value in headers.items():
@@ -47,7 +72,7 @@ class Scripted(BaseHTTPRequestHandler):
 def server(monkeypatch):
     monkeypatch.delenv("MEMLAB_API_KEY", raising=False)
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as running:
-        running.seen, running.waits = [], []
+        running.seen, running.waits, running.pages = [], [], {}
         running.spec = f"http://127.0.0.1:{running.server_port}/v1#tiny"
         monkeypatch.setattr("time.sleep", running.waits.append)
         threading.Thread(target=running.serve_forever, args=[0.01]).start()
@@ -65,6 +90,7 @@ def test_it_reads_text_and_usage(server):
         4,
         True,
     )
+    assert reply.logprobs == (0, -1)
     request = server.seen[0][1]
     assert (request["model"], request["temperature"]) == ("tiny", 0)
     assert "<|im_end|>" not in request["messages"][0]["content"]
@@ -103,7 +129,7 @@ def test_faults_raise_after_bounded_retries(server, step, message, requests):
 def test_a_stalled_request_times_out_and_is_retried(server, monkeypatch):
     monkeypatch.setenv("MEMLAB_SERVER_TIMEOUT", "1")
     done = threading.Event()
-    server.script = [lambda: done.wait(30) and stream("Late"), stream("Hi")]
+    server.script = [lambda _: done.wait(30) and stream("Late"), stream("Hi")]
     assert load_reader(server.spec).complete(HELLO, 5).text == "Hi"
     done.set()
 
@@ -111,7 +137,7 @@ def test_a_stalled_request_times_out_and_is_retried(server, monkeypatch):
 def test_requests_run_side_by_side(server):
     reader = load_reader(server.spec)
     everyone = threading.Barrier(reader.concurrency)
-    server.script = [lambda: stream(str(everyone.wait(30)))]
+    server.script = [lambda _: stream(str(everyone.wait(30)))]
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(lambda _: reader.complete(HELLO, 5).text, range(4))) == ["0", "1", "2", "3"]
 
@@ -149,3 +175,148 @@ def test_a_malformed_url_is_not_quoted(server, form):
     with pytest.raises(InputError, match="#MODEL") as caught:
         load_reader(form.format(f"127.0.0.1:{server.server_port}"))
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "thinking",
+    [
+        [{"reasoning": "hm "}] * 40,
+        [{"reasoning_content": "hm "}] * 40,
+        ["<think>", *["hm "] * 37, "</th", "ink>\n\n"],
+        [*["hm "] * 39, "</think>"],
+        ["[THINK]", *["hm "] * 38, "[/THINK]"],
+        [
+            "<|channel|>analysis<|message|>",
+            *["hm "] * 38,
+            "<|end|><|start|>assistant<|channel|>final<|message|>",
+        ],
+    ],
+)
+def test_thinking_has_room_of_its_own_and_is_never_the_answer(server, thinking):
+    server.script = [model_that_writes(*thinking, "Par", "is")]
+    reader = load_reader(server.spec)
+    reply = reader.complete(HELLO, 8)
+    assert (reply.text, reply.logprobs, reply.truncated) == ("Paris", (-40, -41), False)
+
+    server.script, server.seen[:] = [stream(*thinking[:20], finish="length")], []
+    reply = reader.complete(HELLO, 8)
+    assert (reply.text, reply.logprobs, reply.truncated, len(server.seen)) == ("", None, True, 1)
+
+
+def test_a_long_answer_is_cut_and_not_taken_for_thinking(server):
+    server.script = [model_that_writes(*["la "] * 40)]
+    reader = load_reader(server.spec)
+    assert [(r.text, r.truncated) for r in (reader.complete(HELLO, 2) for _ in range(3))] == [
+        ("la la", True)
+    ] * 3
+    assert len(server.seen) == 3 + 1
+
+
+def test_openai_reasoning_models_get_the_parameters_that_they_take(server):
+    def reasoning_model(request):
+        for name, status, message in [
+            ("max_tokens", 400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+            ("temperature", 400, "Unsupported value: 'temperature' does not support 0 with this model."),
+            ("logprobs", 403, "You are not allowed to request logprobs from this model"),
+        ]:
+            if name in request:
+                return status, {}, json.dumps({"error": {"message": message}})
+        return (
+            stream({"content": "Paris"})
+            if request["max_completion_tokens"] > 500
+            else stream(finish="length")
+        )
+
+    server.script = [reasoning_model]
+    reader = load_reader(server.spec)
+    replies = [reader.complete(HELLO, 8) for _ in range(2)]
+    assert [(reply.text, reply.logprobs) for reply in replies] == [("Paris", None)] * 2
+    assert len(server.seen) == 3 + 2
+
+
+def test_a_schema_is_sent_in_the_other_spelling_if_refused_but_never_dropped(server):
+    server.script = [(500, {}, "response_format.type: should be text or json_object")]
+    with pytest.raises(ReaderError, match="response_format"):
+        load_reader(server.spec).complete(HELLO, 5, {"type": "object"})
+    assert [request["response_format"]["type"] for _, request in server.seen] == [
+        "json_schema",
+        "json_object",
+    ]
+
+
+def words(request):
+    return sum(len(message["content"].split()) for message in request["messages"])
+
+
+def drop_old_messages(request):
+    return words(request) if words(request) <= 1000 else words({"messages": request["messages"][-1:]})
+
+
+@pytest.mark.parametrize("tokens_read", [lambda request: min(words(request), 1000), drop_old_messages])
+def test_a_prompt_that_the_server_cut_in_silence_is_refused(server, tokens_read):
+    def chat(length):
+        return [{"role": "user", "content": "word " * length}, {"role": "assistant", "content": "Ok"}, *HELLO]
+
+    server.script = [lambda request: stream("Hi", usage={"prompt_tokens": tokens_read(request)})]
+    reader = load_reader(server.spec)
+    assert [reader.complete(chat(length), 5).prompt_tokens for length in (900, 800)] == [902, 802]
+    assert len(server.seen) == 2 + 1
+    with pytest.raises(PromptTooLong, match="cut a prompt"):
+        reader.complete(chat(1010), 5)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "'max_tokens' is too large: 5. This model's maximum context length is 4096 tokens",
+        "Trying to keep the first 5000 tokens. However, the model is loaded with context length of only 4096",
+        '{"error": {"code": "context_length_exceeded"}}',
+    ],
+)
+def test_an_overflow_is_told_from_other_refusals(server, body):
+    server.script = [(400, {}, body)]
+    with pytest.raises(PromptTooLong):
+        load_reader(server.spec).complete(HELLO, 5)
+
+
+def test_vllm_gives_its_window_and_true_counts_and_thinking_takes_its_share(server):
+    server.pages = {
+        "/v1/models": {"data": [{"id": "tiny", "owned_by": "vllm", "max_model_len": 32768}]},
+        "/tokenize": lambda request: {"count": len(request["prompt"]) if "prompt" in request else 77},
+    }
+    server.script = [stream("4")]
+    reader = load_reader(server.spec)
+    assert (reader.n_ctx, reader.count_tokens("我住在杭州"), reader.count_prompt(HELLO)) == (32768, 5, 77)
+    assert server.seen[0][1]["chat_template_kwargs"] == {"enable_thinking": False}
+    server.script = [stream("hm", "</think>", "4")]
+    assert load_reader(server.spec).n_ctx == 32768 - 2048
+    with pytest.raises(InputError, match="32768"):
+        load_reader(server.spec, n_ctx=40000).complete(HELLO, 5)
+
+
+def test_lm_studio_gives_the_window_of_the_loaded_model(server):
+    loaded = [{"id": "tiny", "config": {"context_length": 4096}}]
+    models = [{"key": "other", "loaded_instances": []}, {"key": "maker/tiny", "loaded_instances": loaded}]
+    server.pages, server.script = {"/api/v1/models": {"models": models}}, [stream("4")]
+    assert load_reader(server.spec).n_ctx == 4096
+
+
+def test_ollama_gets_room_for_a_model_that_thinks(server):
+    about = {"general.architecture": "gptoss", "gptoss.context_length": 131072}
+    about |= {
+        "tokenizer.ggml.model": "llama",
+        "tokenizer.ggml.tokens": ["<unk>", "▁Hel", "lo", "▁", "l", "o"],
+    }
+    shown = {"model_info": about, "capabilities": ["thinking"], "parameters": "top_k 40\nnum_ctx    16384"}
+    server.pages = {"/api/version": {"version": "0.24.0"}, "/api/show": shown}
+    chunks = [
+        {"message": {"content": "", "thinking": "hm"}, "logprobs": [{"logprob": -9}]},
+        {"message": {"content": "Hi"}, "logprobs": [{"logprob": -1}]},
+        {"message": {"content": ""}, "done_reason": "stop", "prompt_eval_count": 12, "eval_count": 3},
+    ]
+    server.script = [(200, {}, "".join(json.dumps(chunk) + "\n" for chunk in chunks))]
+    reader = load_reader(server.spec)
+    reply = reader.complete(HELLO, 5)
+    assert (reply.text, reply.logprobs, reply.prompt_tokens) == ("Hi", (-1,), 12)
+    assert (reader.n_ctx, reader.count_tokens("Hello")) == (16384, 2)
+    assert server.seen[0][1]["options"]["num_ctx"] >= 16384 + 2048

@@ -9,7 +9,7 @@ from memlab.models.reader_protocol import environment_setting
 
 # How each family of models opens and closes its thinking.
 _TAGS = {
-    r"<(?:\w+[:|])?think(?:ing)?>": r"</(?:\w+[:|])?think(?:ing)?>",  # Qwen, DeepSeek, GLM, Seed and others
+    r"<(?:\w+[:|])?think(?:ing|:\w+)?>": r"</(?:\w+[:|])?think(?:ing|:\w+)?>",  # Qwen, DeepSeek and others
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     r"<\|channel>": r"<channel\|>",  # Gemma
     r"<\|channel\|>": r"<\|channel\|>final[^\n]{0,40}?<\|message\|>",  # gpt-oss
