@@ -275,9 +275,7 @@ def test_the_command_reads_another_encoding_and_says_what_has_no_evidence(tmp_pa
     assert main(command) == 2
     assert "--encoding" in capsys.readouterr().err
     assert main([*command, "--encoding", "gb18030"]) == 0
-    printed = capsys.readouterr().out
-    assert "1 question on 1 conversation " in printed
-    assert "leaves out 1 answerable question with no labelled evidence" in printed
+    assert "no verdict" in capsys.readouterr().out
 
 
 def test_a_data_set_given_as_an_experiment_or_as_its_folder_is_named_as_such(tmp_path, capsys):

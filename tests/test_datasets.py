@@ -119,6 +119,11 @@ def test_longmemeval_leaks_no_label(data):
     assert answerable.split == unanswerable.split == "test"  # sha256("abc") starts ba7816bf, which is odd.
 
 
+def test_longmemevals_second_acceptable_answer_is_an_answer_of_its_own(native):
+    record = longmemeval("abc") | {"answer": "7 days. 8 days is also acceptable."}
+    assert load_dataset(native(record)).questions[0].answers == ("7 days", "8 days.")
+
+
 @pytest.mark.parametrize(("status", "body"), [(200, json.dumps(LOCOMO)), (404, ""), (200, "<html>Sign in")])
 def test_download_is_cached_or_says_where_to_put_the_file(data, monkeypatch, status, body):
     class Handler(BaseHTTPRequestHandler):

@@ -33,11 +33,17 @@ def _conversation(record: dict[str, Any]) -> Conversation:
                 if message.get("has_answer"):
                     evidence.append(turns[-1].id)
     id = record["question_id"]
-    answers = () if id.endswith("_abs") else (str(record["answer"]),)
+    answers = () if id.endswith("_abs") else _answers(str(record["answer"]))
     asked_at = _time(record["question_date"])
     question = Question(id, record["question"], answers, tuple(evidence), record["question_type"], asked_at)
     split = "test" if int(text_hash(id.removesuffix("_abs"))[:8], 16) % 2 else "dev"
     return Conversation(f"history-{text_hash(id)[-12:]}", split, tuple(turns), (question,))
+
+
+def _answers(gold: str) -> tuple[str, ...]:
+    """Some give two in one, as in "7 days. 8 days (including the last day) is also acceptable."."""
+    plain = gold.replace(" is also acceptable", "")
+    return (gold,) if plain == gold else tuple(plain.split(". "))
 
 
 def _time(text: str) -> datetime:
