@@ -1,11 +1,15 @@
-"""Settings and sample inputs that the shipped notebooks share."""
+"""Settings, sample inputs and the closing sentence that the shipped notebooks share."""
 
 import os
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
+from IPython.display import display
 
 from memlab.eval.datasets import load_dataset
+from memlab.notebook.panel import render
+from memlab.paths import cache_dir, replacing
 
 T = TypeVar("T")
 
@@ -22,9 +26,24 @@ def unless_quick(usual: T, quick: T) -> T:
     return quick if os.environ.get("MEMLAB_QUICK") == "1" else usual
 
 
+def answer(*sentences: str) -> None:
+    """Show a notebook's conclusion. It may quote the chats, so it is shown as text and not as Markdown."""
+    text = " ".join(sentences)
+    display({"text/html": render("answer", text=text), "text/plain": text}, raw=True)
+
+
 def example_tables(dataset: Any = "bundled") -> tuple[pd.DataFrame, pd.DataFrame]:
     """A data set's first conversation as the two tables that a user would bring: chats and questions."""
     conversation = load_dataset(dataset).conversations[0]
-    chats = pd.DataFrame(conversation.turns)
-    questions = [(one.text, " | ".join(one.answers), [*one.evidence]) for one in conversation.questions]
-    return chats, pd.DataFrame(questions, columns=["question", "answer", "evidence"])
+    answered = (one for one in conversation.questions if one.answers is not None)
+    questions = [(one.text, " | ".join(one.answers or ()), [*one.evidence]) for one in answered]
+    return pd.DataFrame(conversation.turns), pd.DataFrame(
+        questions, columns=["question", "answer", "evidence"]
+    )
+
+
+def example_chats() -> Path:
+    """A file of unlabelled chats, to stand in for the user's own."""
+    with replacing(path := cache_dir("examples") / "example-chats.csv") as scratch:
+        example_tables()[0].to_csv(scratch, index=False)
+    return path

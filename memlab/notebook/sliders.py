@@ -16,7 +16,7 @@ from memlab.eval.tuning import CachedSignals
 from memlab.notebook.panel import Panel, render
 from memlab.retrieval.signals import SIGNALS
 
-_METRICS = ("recall@5", "recall@10", "mrr")
+_METRICS = {"estimated_evidence": "evidence shown (estimate)", "recall@10": "recall@10", "mrr": "mrr"}
 _HEADING = "# Saved by memlab's weight sliders.\n"
 _STEP = 0.01
 _PARTS_SHOWN = 2
@@ -112,7 +112,9 @@ class WeightSliders(Panel):
             row.update(move=_move(before.get(row["id"]), rank), parts=parts[:_PARTS_SHOWN])
         self.view.value = render(
             "ranking",
-            metrics=[(name, metrics[name], metrics[name] - self._start[name]) for name in _METRICS],
+            metrics=[
+                (title, metrics[name], metrics[name] - self._start[name]) for name, title in _METRICS.items()
+            ],
             questions=(self._questions["evidence"] > 0).sum(),
             rows=rows,
             evidence=self._questions["evidence"][position],

@@ -8,7 +8,7 @@ from memlab.eval.plots.comparison import (
     plot_tradeoff,
 )
 from memlab.eval.plots.hardware import plot_latency, plot_vram
-from memlab.eval.plots.memory import plot_embeddings, plot_timeline
+from memlab.eval.plots.memory import plot_embeddings, plot_fates, plot_timeline
 from memlab.eval.plots.tuning import plot_landscape, plot_pareto
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "plot_comparison",
     "plot_coverage",
     "plot_embeddings",
+    "plot_fates",
     "plot_landscape",
     "plot_latency",
     "plot_pareto",

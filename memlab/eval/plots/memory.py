@@ -1,6 +1,7 @@
 """Figures of what a memory holds."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from memlab.memory import Memory
 _STATUS_LINES: dict[Any, Any] = {"active": "-", "superseded": "--", "archived": ":"}
 _NAMED_SPANS = 8
 _LANE_HEIGHT = 0.4
+_RANK_EDGES = (0, 3, 10, 20, 40)
 
 
 def plot_timeline(memory: Memory, scope: str = "default", ax: Axes | None = None) -> Axes:
@@ -105,5 +107,26 @@ def plot_embeddings(
                 ax.annotate(str(number), (x, y), (7, 4), textcoords="offset points", weight="bold")
         ax.set(xlabel=f"first component ({shares[0]:.0%} of variance)", ylabel=f"second ({shares[1]:.0%})")
         ax.set_title(f"{len(frame):,} embeddings, by {colour}", loc="left")
+        legend_beside(ax)
+    return ax
+
+
+def plot_fates(traced: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """How many needed turns were shown, and why the others were not, by rank; from `trace_evidence(...)`."""
+    if traced.empty:
+        raise InputError("there is no labelled evidence to draw")
+    names = [f"{low + 1}–{high}" for low, high in pairwise(_RANK_EDGES)] + [f"over {_RANK_EDGES[-1]}"]
+    bands = pd.cut(traced["rank"].astype(float), [*_RANK_EDGES, np.inf], labels=names)
+    counts = pd.crosstab(bands.cat.add_categories("unranked").fillna("unranked"), traced["fate"])
+    with styled(ax) as ax:
+        bottom = np.zeros(len(counts))
+        for fate in sorted(counts, key=lambda fate: fate != "shown"):
+            ax.bar(
+                counts.index.astype(str), counts[fate], bottom=bottom, label=f"{fate} ({counts[fate].sum()})"
+            )
+            bottom += counts[fate].to_numpy()
+        ax.set(xlabel="the turn's rank among the candidates", ylabel="needed turns")
+        ax.xaxis.grid(False)
+        ax.set_title(f"What became of {len(traced):,} needed turns", loc="left")
         legend_beside(ax)
     return ax
