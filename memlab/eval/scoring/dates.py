@@ -4,7 +4,6 @@ import re
 from calendar import monthrange
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from difflib import get_close_matches
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NAMES = (
@@ -17,8 +16,7 @@ _PARTS = {"early": 1, "beginning": 1, "start": 1, "mid": 11, "middle": 11, "late
 _PARTS |= {"初": 1, "上旬": 1, "中旬": 11, "下旬": 21, "底": 21, "末": 21}
 
 _FULL = "|".join(name for name in _NAMES if name != "may")
-MONTH_WORDS = "|".join([_FULL, "sept", *_MONTHS])
-_MONTH = rf"\b(?P<m>{MONTH_WORDS})\b\.?"
+_MONTH = rf"(?<![a-z])(?P<m>{_FULL}|sept|{'|'.join(_MONTHS)})(?![a-z])\.?"
 _YEAR = r"(?P<y>(?:19|20)\d\d)(?!\d)"
 _DAY = r"(?<![\d:.])(?P<d>\d\d?)(?!\d|:\d)"
 _PART = r"(?:\b(?P<part>early|beginning|start|mid|middle|late|end|[1-4] week|last week)(?: of)?[ -])?"
@@ -37,16 +35,11 @@ _SPELLINGS = [
         r"(?: ?(?P<d>\d\d?)(?!\d) ?[日号]?|(?P<part>初|底|末|[上中下]旬))?",
         rf"{_DAY}(?: of |[ -])?{_MONTH}(?:,?[ -]?{_YEAR})?",
         rf"{_MONTH} (?:the )?{_DAY}(?:,? ?{_YEAR})?",
-        rf"{_PART}{_MONTH},? (?:of )?{_YEAR}",
+        rf"{_PART}{_MONTH},? ?(?:of )?{_YEAR}",
         # Alone, "may" is a month only where a verb cannot stand.
         rf"{_PART}\b(?P<m>{_FULL}|(?<=in )may|may(?= ?(?:[.,;]|$)))\b",
     ]
 ]
-# A word that has both a day and a year beside it, where a month would stand.
-_MONTH_PLACE = re.compile(
-    r"(?<=\d )[a-z]{5,10}(?=,? ?\d{4}\b)|\b[a-z]{5,10}(?= \d\d?[, ] ?\d{4}\b)", re.ASCII
-)
-_ONE_LETTER_OFF = 0.85  # In difflib's ratio: "janury" passes for January, but "marsh" not for March.
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,16 +64,6 @@ class Period:
             or (self.swapped is not None and self.swapped.meets(gold))
             or (gold.swapped is not None and self.meets(gold.swapped))
         )
-
-
-def with_months_respelled(text: str) -> str:
-    """`text` with "21 janury 2022" written as "21 january 2022"."""
-
-    def respell(match: re.Match[str]) -> str:
-        months = get_close_matches(match[0], _NAMES, 1, _ONE_LETTER_OFF)
-        return months[0] if months else match[0]
-
-    return _MONTH_PLACE.sub(respell, text)
 
 
 def take_dates(text: str) -> tuple[list[Period], str]:

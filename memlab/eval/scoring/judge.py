@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from memlab.errors import ReaderError
-from memlab.eval.scoring.rules import Score, score
+from memlab.eval.scoring.rules import Score, repeats_gold, score
 from memlab.models.readers import Reply, Schema
 from memlab.records import Message
 
@@ -29,10 +29,10 @@ def judge(
 ) -> Score:
     """Like `score`, but a reader's `complete` decides between correct and wrong.
 
-    Abstentions and answers to unanswerable questions need no judgement, so they keep their outcome.
+    Abstentions, replies to unanswerable questions and copies of a gold answer keep their outcome.
     """
     ruled = score(reply, answers, question)
-    if ruled.outcome == "abstained" or not answers:
+    if ruled.outcome == "abstained" or not answers or repeats_gold(reply, answers):
         return ruled
     case = json.dumps(
         {"question": question, "gold_answers": list(answers), "reply": reply}, ensure_ascii=False

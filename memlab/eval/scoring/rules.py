@@ -19,14 +19,16 @@ from memlab.eval.scoring.stance import (
 )
 from memlab.eval.scoring.terms import Amount, Terms, find_terms, is_chinese, normalise, spells, squeezed
 
-SCORING_VERSION = "2"
+SCORING_VERSION = "3"
 ABSTENTION = "I don't know."
 
 Outcome = Literal["correct", "wrong", "abstained"]
 
 # A reply may hold this many content words that are in neither the question nor the gold answer, plus two
-# for each word of the gold answer. More is a dump of context.
+# for each word of the gold answer. More is a dump of context, unless its first sentence answers.
 _SPARE_WORDS = 14
+_FRAMING = " .!\"'*。“”《》"
+_SENTENCE_END = re.compile(r"[.!](?= )|。")
 _ASKS_AMOUNT = re.compile(r"\bhow (?:many|much|long|old|far|often)\b|\bwhat time\b|多少|多久|多大|多长|几")
 _ASKS_DATE = re.compile(r"^when\b|\b(?:what|which) (?:date|day|month|year)\b|什么时候|哪1?[天年]|几[月号]")
 _ALTERNATIVE = re.compile(r"\bor\b(?! so\b)|\bany of\b|或者?|还是|要么|都有?可能|[a-z]{3} ?/ ?[a-z]{3}")
@@ -43,31 +45,40 @@ class Score:
 
 def score(reply: str, answers: Sequence[str], question: str) -> Score:
     """Score `reply` against the best of the gold `answers`; none marks an unanswerable question."""
-    question = normalise(question)
-    claimed = claim(normalise(reply), question)
+    if repeats_gold(reply, answers):
+        return Score("correct", 1.0)
+    reply, question, golds = normalise(reply), normalise(question), [normalise(gold) for gold in answers]
+    # A gold answer may itself sound like an abstention, as the title "I Can't Tell You Why" does.
+    quotes_gold = any(gold in reply and not claim(gold, question) for gold in golds if gold)
+    claimed = reply if quotes_gold else claim(reply, question)
     if not claimed:
         return Score("abstained", 0.0)
-    golds = [normalise(answer) for answer in answers]
     correct = any(_is_correct(claimed, form, question) for gold in golds for form in _forms(gold))
     return Score("correct" if correct else "wrong", max((_f1(claimed, gold) for gold in golds), default=0.0))
+
+
+def repeats_gold(reply: str, answers: Sequence[str]) -> bool:
+    """Whether the reply is a gold answer, but for case, spaces and the punctuation round it."""
+    given, *golds = (" ".join(text.casefold().split()).strip(_FRAMING) or text for text in (reply, *answers))
+    return bool(given.strip()) and given in golds
 
 
 def _forms(gold: str) -> set[str]:
     """A gold answer, and the same without its asides: "York (in England); she moved there in May"."""
     bare = re.sub(r"\([^()]*\)", " ", gold)
     forms = {gold, bare, bare.partition(";")[0], *re.findall(r"\(or ([^()]*)\)", gold)}
-    if "also acceptable" in bare:
-        forms.update(bare.replace("also acceptable", "").split(". "))
     return {form.strip() for form in forms if form.strip()}
 
 
 def _is_correct(reply: str, gold: str, question: str) -> bool:
     asked, expected = find_terms(question), find_terms(gold)
     extra = find_terms(reply).without(asked).without(expected)
-    if extra.size > _SPARE_WORDS + 2 * expected.size or len(_SPEAKER.findall(reply)) > 1 + gold.count(":"):
+    if len(_SPEAKER.findall(reply)) > 1 + gold.count(":") or len(_HEDGE.findall(reply)) > 1:
         return False
-    if len(_HEDGE.findall(reply)) > 1:
-        return False
+    if extra.size > _SPARE_WORDS + 2 * expected.size:
+        # A chatty reader answers first and then explains, while a dump holds the answer anywhere.
+        opening, *rest = _SENTENCE_END.split(reply, 1)
+        return bool(rest) and _is_correct(opening, gold, question)
     if (wanted := stated_polarity(gold)) is not None:
         return polarity(reply, question) is wanted
     if not expected.all():
@@ -131,7 +142,7 @@ def _has_rivals(reply: str, gold: str, asked: Terms) -> bool:
     lacks_item = is_list and any(
         2 * _shared(given, part) <= len(part.all()) - (part.size > 1) for part in parts
     )
-    for sentence in re.split(r"[.!](?= )|。", reply):
+    for sentence in _SENTENCE_END.split(reply):
         items = _items(sentence, asked)
         if not any(_shared(item, expected) for item in items):
             continue

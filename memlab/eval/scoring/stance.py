@@ -4,37 +4,51 @@ import re
 
 from memlab.eval.scoring.terms import find_terms
 
-_TOLD = (
-    "mention|specif|state|say|said|told|tell|provid|given|includ|contain|indicat|discuss|record|shar|"
-    "come up|brought up|talk"
+# A reply abstains when it speaks of what the reader knows or of what its source holds. "She never told him"
+# and "he could not find time" speak of the world, so they are answers.
+_SOURCE = "(?:context|conversations?|chats?|history|memory|messages|notes|text|records?|information|answer)"
+_READER = r"(?:\b(?:i|we) (?:[a-z]{1,12} ){0,2}?|^(?:sorry )?)"
+_ADVERBS = r"(?:(?:been|ever|yet|[a-z]{1,12}ly) ){0,2}"
+_DECLINES = re.compile(
+    rf"{_READER}(?:not {_ADVERBS}|do not {_ADVERBS}|cannot |could not |unable to |not able to )"
+    r"(?:know|remember|recall|see|sure|certain|aware|have (?:access|that|this)|answer|determine|tell"
+    r"|say|find|confirm|provide|infer|told)\b|\bi (?:have nothing|lack|unsure)\b|\bnot something (?:i|you)\b"
+    rf"|(?:{_READER}|\bthere (?:\w+ )?|{_SOURCE} (?:\w+ ){{0,3}}?)(?:no|not|insufficient) (?:\w+ ){{0,3}}?"
+    r"(?:information|info|mention|record|idea|clue|memory|details?|data|evidence|indication|context|way of)\b"
+    rf"|{_SOURCE} (?:\w+ ){{0,3}}?(?:not|never) {_ADVERBS}"
+    r"(?:sa[yi]|tell|stat|provid|giv|includ|contain|indicat|show|discuss|available|enough|specif|mention)"
+    rf"|\b(?:not|nothing|none of)(?: \w+){{0,3}} (?:in|from) (?:the|our|my|your|this) (?:\w+ )?{_SOURCE}"
+    r"|\b(?:cannot be|(?:not |im)possible to|no way to|hard to) (?:answer|determin|infer|tell|say|know)"
+    r"|^(?:there (?:is )?)?nothing (?:about|on)\b|\b(?:that|this) detail\b.{0,12}\bnot\b"
+    r"|(?:^|\b(?:is|are|remains?|it) )(?:unanswerable|unknown|unclear|unsure|unspecified|not (?:clear|known))"
+    r"(?=\W*$| (?:wh\w+|how|if|from|based|as)\b)|\b(?:dunno|idk|never came up)\b|^n/a\b|^no answer\b"
+    r"|(?:^|我|这个|抱歉)[也还并可真的确实在暂时目前]{0,4}"
+    r"(?:不太?(?:知道|清楚|确定|记得|了解)|记不[得清起]|想不起|[找查]不到)"
+    r"|(?:无法|没法|不能|没办法)[^,。]{0,12}?(?:回答|确定|判断|得知|知道|确认)|无从"
+    r"|(?:不太?(?:清楚|确定)|不详|未知|信息不足)\W*$"
+    r"|(?:[没未]|[找查]不到|无法)[^,。]{0,16}?(?:信息|记录|记载|印象)"
 )
-_ABSTAINS = re.compile(
-    r"\b(?:(?:i|we) (?:\w{1,12} )?do not|^do not) (?:\w{1,12}ly )?(?:know|remember|recall|have|see)\b"
-    r"|\bnot (?:\w{1,12} )?(?:sure|certain|clear|known|available|answerable|enough (?:info|context|detail))"
-    r"|\b(?:not|never|(?:nothing|none of)(?: \w{1,20}){0,3}) (?:(?:been|ever|is|was|\w{1,12}ly) ){0,2}"
-    rf"(?:{_TOLD})"
-    r"|\b(?:cannot|could not|unable to|not able to|not possible to|impossible to|no way to) (?:be )?"
-    r"(?:answer|determin|tell|say|find|found|recall|remember|know|confirm|provid|infer)"
-    r"|\b(?:no|insufficient|not have(?: any| enough| that)?) (?:\w{1,12} )?"
-    r"(?:information|info|mention|record|idea|clue|memory|details?|data|evidence|indication|way of)\b"
-    r"|\b(?:not|nothing)(?: \w{1,12}){0,3} in (?:the|our|my|your|this|these) (?:\w{1,12} )?"
-    r"(?:context|conversation|chat|histor|memor|notes|text|record)"
-    r"|\b(?:unanswerable|unknown|unclear|unsure|unspecified|dunno|idk|never came up)\b|^n/a\b|^no answer\b"
-    r"|不太?(?:知道|清楚|确定|记得|了解)|记不[得清起]|想不起|不详|未知|[找查]不到|信息不足|无从"
-    r"|(?:无法|没法|不能|没办法)[^,。]{0,12}?(?:回答|确定|判断|得知|知道|确认|找到|提供)"
-    r"|[没未][^,。]{0,6}?(?:提[到及过起供]|说[过明]|告诉|记录|信息|找到|记载|印象|聊[过到])"
+# That something was not said is an answer too, where the question asks whether it was.
+_NOT_SAID = re.compile(
+    rf"\b(?:not|never|(?:nothing|none of|not think|not believe)(?: \w+){{0,3}}) {_ADVERBS}(mention\w*"
+    r"|specif\w*|stated|provided|given|discussed|sa(?:y|id)(?=\W*$| wh| how| if)"
+    r"|indicated|recorded|come up|brought up|(?:tell|told) me|shared? with me)\b"
+    rf"|\b(?:you|we|they|it) (?:\w+ )?(?:not|never) {_ADVERBS}(sa(?:y|id)|shared?|state|provide|talk\w*)\b"
+    r"|[没未][^,。]{0,4}?(提[到及过起供]|说[过明起]|出现过|告诉过?我|聊[过到])"
 )
+_ASKS_WHETHER = re.compile(r"^(?:is|are|was|were|do|does|did|ha[sd]|have|can|will|would) |吗|有没有|是否")
 _GUESSES = re.compile(
     r"\b(?:i (?:think|believe|guess|would say)|my (?:best )?guess|probably|likely|maybe|perhaps|possibly|"
     r"(?:might|may|could|must) be|but|however|though)\b|可能|也许|大概|应该|我猜|估计|好像|但|不过"
 )
 _EXPLAINS = re.compile(
-    r"\b(?:only|mention\w{0,3}|if you|you (?:said|told|did|can|could)|please|help|let me know|tell me)\b"
-    r"|只|提到|提过|说过|如果|请|告诉我"
+    r"\b(?:only|mention\w{0,3}|based on|according to|if you|you (?:said|told|did|can|could)|please|help"
+    r"|let me know|tell me)\b|只|提到|提过|说过|如果|请|告诉我"
 )
 _PREAMBLE = re.compile(
-    r"sorry|apolog|afraid|unfortunately|honest|hmm|based on|according to|^ ?(?:from|in|as an?|looking) "
-    r"|抱歉|对不起|不好意思|遗憾|根据|^从"
+    r"^(?:(?:(?:i )?(?:sorry|apologi[sz]e|afraid)|unfortunately|honestly|hmm+|很?抱歉|对不起|不好意思|很?遗憾"
+    rf"|(?:based on|according to|from|in|looking at|as an?) [\w ]{{0,30}}?(?:{_SOURCE}|said|ai)(?: \w+)?"
+    r"|根据[^,。]{0,15})[,.:。] ?|(?:the |short )?answer(?: is:?|:) |答案(?:[是为]:?|:) ?)+"
 )
 _CLAUSE_END = re.compile(
     r"(?<=[;!?。\n])|(?<=,)(?! ?\d{4})|(?<=\.)(?= )|(?= - |\(|\b(?:but|and|because|so|though|although)\b)"
@@ -59,16 +73,26 @@ _BOTH = re.compile(r"\byes\b.{0,12}\bno\b ?(?:\W|$)|\bor not?\b|\bmaybe\b|\bdepe
 
 def claim(reply: str, question: str) -> str:
     """The part of `reply` that answers; empty if it abstains. Gold answers play no part in this."""
+    reply = _PREAMBLE.sub("", reply)
     clauses = _CLAUSE_END.split(reply)
-    declined = next((i for i, clause in enumerate(clauses) if _ABSTAINS.search(clause.strip())), None)
+    declined = next((i for i, clause in enumerate(clauses) if _declines(clause, question)), None)
     if declined is None:
         return reply if reply.strip(" .。…\n") else ""
-    asked = find_terms(question)
-    before = "".join(clause for clause in clauses[:declined] if not _PREAMBLE.search(clause))
-    if find_terms(before).without(asked).all() and not _EXPLAINS.search(before):
+    before = "".join(clauses[:declined])
+    if find_terms(before).without(find_terms(question)).all() and not _EXPLAINS.search(before):
         return before
-    after = "".join(clause for clause in clauses[declined + 1 :] if not _ABSTAINS.search(clause.strip()))
+    after = "".join(clause for clause in clauses[declined + 1 :] if not _declines(clause, question))
     return after if _GUESSES.search(after) and not _EXPLAINS.search(after) else ""
+
+
+def _declines(clause: str, question: str) -> bool:
+    clause = re.sub(r"^(?:but|and|so|because|但是?|不过) ?", "", clause.strip())
+    if _DECLINES.search(clause):
+        return True
+    if not (not_said := _NOT_SAID.search(clause)):
+        return False
+    verb = find_terms(not_said[not_said.lastindex or 0]).words
+    return not (_ASKS_WHETHER.search(question) and verb and verb <= find_terms(question).words)
 
 
 def has_negation(text: str) -> bool:

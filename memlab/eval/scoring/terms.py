@@ -11,7 +11,7 @@ from math import isclose
 
 from Stemmer import Stemmer
 
-from memlab.eval.scoring.dates import MONTH_WORDS, Period, take_dates, with_months_respelled
+from memlab.eval.scoring.dates import Period, take_dates
 from memlab.eval.scoring.numbers import with_digits
 
 HAN = "\u3400-\u9fff"
@@ -104,12 +104,6 @@ _REWRITES = [
         (r"\b([cf])#", r"\1sharp"),
         (r"\b(?:minus|negative) (?=\d)|零下", "-"),
         (r"\b(dr|mrs?|ms|st)\.", r"\1"),
-        (r"^\W{0,3}(?:(?:the |short )?answer(?: is:?|:) |答案(?:[是为]:?|:) ?)", ""),
-        # Missing spaces: "23rdJanuary", "April.2023", "in2022", "3dogs". Identifiers stay whole.
-        (rf"(?a)(?<![\w-])(\d\d?)(?:st|nd|rd|th)?(?=(?:{MONTH_WORDS})(?![a-z]))", r"\1 "),
-        (rf"(?a)(?<![\w-])({MONTH_WORDS})[.,]?(?=\d{{1,4}}(?:st|nd|rd|th)?(?![\w@-]))", r"\1 "),
-        (r"(?a)(?<![\w-])(in|on|of|since|before|after|about|around)(?=\d{1,4}(?![\w@-]))", r"\1 "),
-        (r"(?a)(?<![\w-])(\d{1,9})(?=[a-z]{3,20}(?![\w@-]))", r"\1 "),
         # Spaces beside Chinese mean nothing, and the 零 of "4个月零15天" is an "and".
         (r"(?<=\d) (?=[千万亿])", ""),
         (r"(?<=[年月天])零(?=[\d一二两三四五六七八九])", " "),
@@ -169,7 +163,7 @@ def normalise(text: str) -> str:
     text = _LETTER_A.sub("aa", unicodedata.normalize("NFKD", text)).casefold()
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    return with_months_respelled(with_digits(text.strip()))
+    return with_digits(text.strip())
 
 
 def find_terms(text: str) -> Terms:
