@@ -171,6 +171,17 @@ def test_a_cut_reply_has_no_outcome_and_a_cut_prompt_fails():
     assert memlab.compare(dataset(), ["oracle"], Cutting(), reply_tokens=100).summary["accuracy"].item() == 1
 
 
+def test_a_history_that_the_server_finds_too_long_is_fitted_again():
+    class Denser(WordReader):
+        def complete(self, messages, max_tokens, schema=None):
+            if self.count_prompt(messages) > 250:
+                raise PromptTooLong("the server counts more tokens")
+            return super().complete(messages, max_tokens)
+
+    rows = memlab.compare(dataset(conversation("a", 80)), ["full-context"], Denser(n_ctx=400)).questions
+    assert (rows["status"] == "scored").all() and rows["prompt_tokens"].between(200, 250).all()
+
+
 def test_the_buffers_rounds_are_a_setting():
     rows = memlab.compare(dataset(), ["buffer"], buffer_rounds=2).questions
     assert {len(context.splitlines()) for context in rows["context"]} == {4}

@@ -79,7 +79,7 @@ def cached_reply(
         return dataclasses.asdict(reply)
 
     stored = Cache("replies", cache).fetch(digest(reader.name, messages, max_tokens, schema), ask)
-    return Reply(**{name: tuple(part) if isinstance(part, list) else part for name, part in stored.items()})
+    return Reply(**stored | {"logprobs": stored["logprobs"] and tuple(stored["logprobs"])})
 
 
 def open_embedder(config: Config, cache: bool) -> Embedder:

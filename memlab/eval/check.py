@@ -187,12 +187,15 @@ def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
             raise InputError(f"{path} gates on {name}, which it or this run does not measure")
         sign = -1 if name in _LOWER_IS_BETTER else 1
         pairs = pd.DataFrame({"baseline": before[name], "current": now[name].round(4)}).loc[now.index]
-        test = paired_test(pairs["current"], pairs["baseline"], now["cluster"])
+        scale = 1.0
         if name == "context_tokens":
+            scale = max(1, pairs.max().max())  # The test, and the list of falls, take scores from 0 to 1.
             tolerance *= pairs["baseline"].mean()
-        verdict = {"tolerance": float(tolerance), "regressed": -sign * test.difference > tolerance + ROUNDING}
-        metrics.append({"metric": name} | pairs.mean().to_dict() | asdict(test) | verdict)
-        fall = sign * (pairs["baseline"] - pairs["current"])
+        test = asdict(paired_test(pairs["current"] / scale, pairs["baseline"] / scale, now["cluster"]))
+        test |= {part: test[part] * scale for part in ("difference", "low", "high")}
+        verdict = {"tolerance": tolerance, "regressed": -sign * test["difference"] > tolerance + ROUNDING}
+        metrics.append({"metric": name} | pairs.mean().to_dict() | test | verdict)
+        fall = sign * (pairs["baseline"] - pairs["current"]) / scale
         # Contexts vary a little in length with any change, which is worth listing only if the mean fails.
         listed = (fall > ROUNDING) & (name != "context_tokens" or verdict["regressed"])
         worse.append(pairs.assign(metric=name, fall=fall, question=now["question"])[listed])

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -99,8 +98,10 @@ def compare(
         executor = cleanup.enter_context(open_executor(workers))
         # An open model cannot be sent to another process, so a worker opens its own from the same spec.
         models = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
-        job = partial(Job, n_ctx=n_ctx, threads=threads, cache=cache, cache_contexts=cache, **settings)
-        jobs = [job(one, named, *models) for one in data.conversations if one.questions]
+        options = settings | {"threads": threads, "cache_contexts": cache}
+        jobs = [
+            Job(one, named, *models, n_ctx, cache, **options) for one in data.conversations if one.questions
+        ]
         results = list(zip(named, zip(*run_jobs(jobs, executor), strict=True), strict=True))
 
     rows = row_frame(
@@ -127,7 +128,7 @@ def compare(
     own_contexts = rows[["context", "context_tokens"]][
         rows["system"].isin([one.label for one in named if one.kind == "custom"])
     ]
-    manifest = {
+    manifest: dict[str, Any] = {
         "run": digest(identity, own_contexts.to_numpy().tolist())[:12],
         "name": name or data.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),

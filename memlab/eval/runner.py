@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
 from math import inf
@@ -24,13 +24,15 @@ from memlab.eval.provenance import describe_system, library_versions, source_has
 from memlab.eval.systems.search import ChunkSearch
 from memlab.eval.systems.source import BUFFER_ROUNDS, Conditions
 from memlab.language.tokens import estimate_tokens
-from memlab.models.readers import Reader
+from memlab.models.readers import PromptTooLong, Reader
 from memlab.records import Message
 from memlab.retrieval.rendering import render_turns
 
 # The room kept for the question is rounded up to this, so that the history that fits, and with it the cached
 # replies, seldom depend on which questions were sampled.
 QUESTION_STEP = 128
+# A server that has no tokenizer may refuse a prompt that was estimated to fit. Every system then gets less.
+ROOM_SHARES = (1, 0.8, 0.6)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,15 @@ class Job:
     by_budget: bool = False
     live: bool = False
     cache_contexts: bool = False  # A search over configs never asks for the same ones twice.
+
+
+@dataclass
+class _Attempt:
+    """One system on one question. Without a `prompt`, there is nothing to ask the reader."""
+
+    question: Question
+    row: Row
+    prompt: list[Message] = field(default_factory=list)
 
 
 def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[dict[str, Any]]]:
@@ -74,42 +85,55 @@ def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[dict[str,
 
 def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[dict[str, Any]]:
     """Each system's `rows`, and a few of its `prompts` to time. `progress` hears the share that is done."""
-    reader, judge = (
-        worker_reader(job.reader, job.n_ctx, job.threads),
-        worker_reader(job.judge, None, job.threads),
-    )
+    reader = worker_reader(job.reader, job.n_ctx, job.threads)
+    grade = grader(worker_reader(job.judge, None, job.threads), job.cache)
     masks = any(system.config.mask_secrets for system in job.systems)
     conversation = job.conversation.masked() if masks else job.conversation
     conversation = conversation.in_last_session() if job.live else conversation
     count_tokens = reader.count_tokens if reader else estimate_tokens
-    room = _room(reader, conversation, job.reply_tokens)
-    conditions = Conditions(count_tokens, room, reader, job.cache, job.buffer_rounds, job.signals)
-    found = _look_up_all(job, conversation, conditions)
+    whole_room = _room(reader, conversation, job.reply_tokens)
 
-    labels = [(question, _labels(conversation, question)) for question in conversation.questions]
-    results: list[dict[str, Any]] = []
-    asked: list[tuple[Question, Row, list[Message]]] = []
-    for system in job.systems:
-        rows, prompts = [], []
-        for question, label in labels:
-            rows.append(row := label | found[system.label][question.id])
-            if row["status"] != "scored":
-                continue
-            prompt = partial(answer_prompt, question=question.text, today=conversation.now(question))
-            if reader and question.answers is not None:
-                prompts.append(prompt(row["context"], position=system.config.memory_position))
-                asked.append((question, row, prompts[-1]))
-            else:
-                row["prompt_tokens"] = row["context_tokens"] + sum(
-                    count_tokens(m["content"]) for m in prompt("")
-                )
-        results.append({"rows": rows, "prompts": prompts[:2]})
-    if reader:
-        replies = ask_all(reader, job.cache, [prompt for *_, prompt in asked], job.reply_tokens, progress)
-        grade = grader(judge, job.cache)
-        for (question, row, _), reply in zip(asked, replies, strict=True):
-            row |= answer_columns(question, row["context"], reply, grade, job.answer_check)
-    return results
+    for share in ROOM_SHARES:
+        conditions = Conditions(
+            count_tokens, share * whole_room, reader, job.cache, job.buffer_rounds, job.signals
+        )
+        found = _look_up_all(job, conversation, conditions)
+        attempts = [
+            _attempts(system, found[system.label], conversation, conditions) for system in job.systems
+        ]
+        asked = [attempt for own in attempts for attempt in own if attempt.prompt]
+        prompts = [attempt.prompt for attempt in asked]
+        replies = ask_all(reader, job.cache, prompts, job.reply_tokens, progress) if reader else []
+        for attempt, reply in zip(asked, replies, strict=True):
+            attempt.row |= answer_columns(
+                attempt.question, attempt.row["context"], reply, grade, job.answer_check
+            )
+        refused = (one for one, reply in zip(asked, replies, strict=True) if isinstance(reply, PromptTooLong))
+        if not any(one.row["context_tokens"] > conditions.room / 2 for one in refused):
+            break
+    return [
+        {"rows": [one.row for one in own], "prompts": [one.prompt for one in own if one.prompt][:2]}
+        for own in attempts
+    ]
+
+
+def _attempts(
+    system: System, found: dict[str, Row], conversation: Conversation, conditions: Conditions
+) -> list[_Attempt]:
+    attempts = []
+    for question in conversation.questions:
+        row, today = _labels(conversation, question) | found[question.id], conversation.now(question)
+        attempts.append(attempt := _Attempt(question, row))
+        if row["status"] != "scored":
+            continue
+        if conditions.reader and question.answers is not None:
+            attempt.prompt = answer_prompt(
+                row["context"], question.text, today, system.config.memory_position
+            )
+        else:
+            rest = (message["content"] for message in answer_prompt("", question.text, today))
+            row["prompt_tokens"] = row["context_tokens"] + sum(map(conditions.count_tokens, rest))
+    return attempts
 
 
 def _room(reader: Reader | None, conversation: Conversation, reply_tokens: int) -> float:

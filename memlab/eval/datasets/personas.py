@@ -100,7 +100,8 @@ def _realmem(persona: str, sessions: list[Record]) -> Conversation:
     sources = dict(_realmem_sources(sessions))
     for number, session in enumerate(sessions):
         at, items = _day(session["current_time"]) + number * _REALMEM_SPACING, session["dialogue_turns"]
-        for place, (item, reply) in enumerate(zip(items, [*items[1:], {}], strict=False)):
+        replies: list[Record] = [*items[1:], {}]
+        for place, (item, reply) in enumerate(zip(items, replies, strict=False)):
             if not item["content"].strip():
                 continue
             turn = Turn(f"{number}-{place}", item["content"], item["speaker"].lower(), None, str(number), at)
