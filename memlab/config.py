@@ -8,16 +8,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import tomli_w
 
 from memlab import limits
 from memlab.errors import InputError
-from memlab.knobs import Stage, Weights, checked, new_knob, unknown
+from memlab.knobs import CUSTOM_SIGNAL, Stage, Weights, checked, migrated, new_knob, unknown
+from memlab.records import FactKind
 
 PRESET_FOLDER = Path(__file__).parent / "presets"
-PRESETS = ("default", "accurate", "multilingual", "funnel", "hybrid", "distill", "anchor", "typed")
+PRESETS = ("default", "accurate", "multilingual", "funnel", "hybrid", "distill", "anchor", "typed", "bare")
+STARTING_KNOBS = (
+    *("budget", "working_turns", "working_share", "profile_share", "excerpt_characters", "later_turns"),
+    *("weights", "embedder", "index", "nprobe"),
+)
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -34,12 +39,12 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 @cache
 def _fitted(preset: str) -> dict[str, Any]:
-    """The knobs that eval/fit.py chose for a preset on the dev splits."""
+    """The knobs that `tune` chose for a preset on the dev splits."""
     return read_toml(PRESET_FOLDER / "fitted.toml").get(preset, {})
 
 
 _DEFAULT = _fitted("default")
-_KINDS = ("preference", "fact", "decision", "correction")
+_KINDS = get_args(FactKind)
 _TIERS = ("l1", "l2", "l3")
 _INDEXES = ("auto", "flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
 
@@ -55,10 +60,13 @@ class Config:
         "`onnx` is int8 ONNX Runtime, exported once; `auto` takes it for the default embedder, else `torch`.",
         one_of=("auto", "onnx", "torch"))
     threads: int = new_knob("ingest", 0,
-        "Threads for embedding and reranking; 0 uses the cores, up to 8.", high=256)
+        "Threads for embedding; 0 uses the cores, up to 8.", high=256)
     passage_characters: int = new_knob("ingest", 600,
         "Longer turns are indexed in passages of this size. A Chinese character counts as three.",
         low=20, high=2000)
+    read_passages: int = new_knob("ingest", 3,
+        "Passages of a user's turn that the default transformer reads. Later ones, and long assistant turns, "
+        "are embedded from a table of token vectors, 50 times faster; 0 reads everything.")
     mask_secrets: bool = new_knob("ingest", True, "Replace credentials with a placeholder before storage.")
     consolidate_rounds: int = new_knob("ingest", 20,
         "Close an episode after this many rounds (two turns each); 0 never. Ending a session always does.")
@@ -99,16 +107,12 @@ class Config:
     main_speaker_share: float = new_knob("query", 0.1,
         "The name of someone with this share of the turns says who is asked about, and is not searched for.",
         high=1)
-    whole_question: bool = new_knob("query", False,
-        "Embed a question with its English auxiliaries and articles. Slower, and slightly more accurate.")
     query_terms: int = new_knob("query", 96,
         "The rarest terms of a long question that are searched for.", low=1)
     bm25_k1: float = new_knob("query", 0.9, "How slowly repeats of a term stop counting.")
     bm25_b: float = new_knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
     keyword_stand_in: float = new_knob("query", 2.0,
         "Extra weight, as a factor, that keywords get for a question that the embedder cannot read.")
-    token_range: float = new_knob("query", 0.3,
-        "The lead over the worst candidate that earns a token match its full value.", low=0.001, high=2)
     date_slack_days: float = new_knob("query", 4.0,
         "Days outside a named date at which its signal falls to 1/e.", low=0.01)
     freshness_days: float = new_knob("query", 30.0,
@@ -117,11 +121,6 @@ class Config:
         "The share of the best match from which a later turn is what a vague reference means.", high=1)
     weights: Mapping[str, float] = new_knob("query", _DEFAULT["weights"],
         "The weight of each signal; a score is their weighted sum.")
-    reranker: str = new_knob("query", "",
-        "A cross-encoder, by hub name or folder, for the `reranker` signal.")
-    rerank_depth: int = new_knob("query", 30, "Best candidates that the cross-encoder reads.", low=1)
-    rerank_tokens: int = new_knob("query", 128,
-        "Tokens of question and passage that it reads for each.", low=16, high=512)
 
     horizon_hours: float = new_knob("query", 0.0,
         "Older turns are recalled only as the source of an L3 fact or entity; 0 never.")
@@ -130,7 +129,6 @@ class Config:
     capacity: int = new_knob("query", 0, "Archive all but this many most recently used facts; 0 never.")
     reinforce: bool = new_knob("query", False,
         "Record what `recall` returns, for archiving and the `use` signal.")
-    facts_only: bool = new_knob("query", False, "Recall only turns that state a fact.")
     fact_kinds: tuple[str, ...] = new_knob("query", _KINDS,
         "The kinds of fact that are recalled.", one_of=_KINDS)
     fact_confidence: float = new_knob("query", 0.6,
@@ -155,31 +153,39 @@ class Config:
     working_turns: int = new_knob("query", 6, "Latest turns of the live session that L1 holds.")
     open_turns: int = new_knob("query", 0,
         "How many turns further back L1 keeps todos and unanswered questions.")
-    working_share: float = new_knob("query", 0.5,
+    working_share: float = new_knob("query", 0.35,
         "The share of the budget that L1 may take ahead of recalled turns.", high=1)
-    turn_share: float = new_knob("query", 0.3,
-        "A turn that needs more than this share of the budget is shown by its best passage.", high=1)
-    max_turns: int = new_knob("query", 12, "Recalled turns in a context.")
-    score_margin: float = new_knob("query", 4.0,
-        "Leave out turns that score this far below the best; 0 never.")
+    resume_turns: int = new_knob("query", 4,
+        "Last turns of the previous session that a new one may be shown; 0 none.")
+    profile_share: float = new_knob("query", 0.2,
+        "The share of the budget that the profile may take ahead of recalled turns; 0 shows none.", high=1)
+    turn_share: float = new_knob("query", 0.2,
+        "The share of the budget that the best turn may take. The second gets half as much, and so on.", high=1)
+    excerpt_characters: int = new_knob("query", 200,
+        "The least that is shown of a turn that is too long for its share.", low=1)
+    length_cost: float = new_knob("query", 0.7,
+        "The score that a turn gives up, when the budget is shared out, for being e times as long as another.")
+    max_turns: int = new_knob("query", 1000, "Recalled turns in a context.")
     min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
-    max_facts: int = new_knob("query", 2, "L3 facts in a context, beyond those that its turns state.")
+    later_turns: int = new_knob("query", 2,
+        "Later turns on the same matter that are shown with a statement; 0 only a sure replacement.", high=20)
+    later_similarity: float = new_knob("query", 0.3,
+        "How alike a later turn must be to go with the best turn. Lower-ranked turns ask for more.", high=1)
+    max_facts: int = new_knob("query", 0, "Facts of the ranked turns that are listed by themselves.")
     max_entities: int = new_knob("query", 0, "How many of those may be promoted entities.")
     max_summaries: int = new_knob("query", 0, "Episode summaries in a context.")
     merge_similarity: float = new_knob("query", 0.0,
         "Show only the better of two passages this similar; 0 merges only identical ones.", high=1)
+    show_today: bool = new_knob("query", True, "Open a context with today's date.")
     resolve_dates: bool = new_knob("query", True,
-        "Show the date that each relative date in a recalled turn means.")
+        "Show the date that a relative date in a recalled turn means, where that is certain.")
     memory_position: str = new_knob("query", "user",
         "Where `Context.messages` puts what was recalled.", one_of=("system-start", "system-end", "user"))
-    gate: bool = new_knob("query", True, "Inject nothing when support is below `gate_threshold`.")
-    gate_threshold: float = new_knob("query", _DEFAULT["gate_threshold"],
-        "The support that the gate asks for.", high=1)
-    gate_weights: Mapping[str, float] = new_knob("query", _DEFAULT["gate_weights"],
-        "Coefficients of the logistic model that gives support.")
+    gate: bool = new_knob("query", False, "Recall nothing when support is below `gate_threshold`.")
+    gate_threshold: float = new_knob("query", 0.2, "The support that the gate asks for.", high=1)
 
-    answer_check: bool = new_knob("answer", True,
-        "Treat an answer that is not grounded in its context as none.")
+    answer_check: bool = new_knob("answer", False,
+        "Whether `Context.accepts` rejects an answer that is not grounded in its context.")
     answer_threshold: float = new_knob("answer", 0.14, "The grounding that the check asks for.", high=1)
     # fmt: on
 
@@ -207,7 +213,7 @@ class Config:
     def replace(self, changes: Mapping[str, Any] | None = None, /, **knobs: Any) -> Config:
         """A copy with some knobs changed. Name one weight as `weights.dense`; the others stay."""
         values = {knob.name: getattr(self, knob.name) for knob in dataclasses.fields(self)}
-        for name, value in {**(changes or {}), **knobs}.items():
+        for name, value in migrated({**(changes or {}), **knobs}).items():
             table, _, entry = name.partition(".")
             if table not in values or (entry and not isinstance(values[table], Weights | dict)):
                 raise unknown("knob", name, self.knobs())
@@ -243,6 +249,14 @@ class Config:
         usual = Config().knobs().get
         return [(name, value, usual(name)) for name, value in self.knobs().items() if value != usual(name)]
 
+    def chosen(self) -> dict[str, Any]:
+        """What a database keeps: the ingest knobs and the user's own choices, so that the rest follow the
+        defaults of whichever memlab reads it. A custom signal's weight is left out, as its function is."""
+        changed = {name: value for name, value, _ in self.changes()}
+        return self.stage("ingest") | {
+            n: v for n, v in changed.items() if not n.startswith(f"weights.{CUSTOM_SIGNAL}")
+        }
+
     def _repr_html_(self) -> str:
         from memlab.display import config_html
 
@@ -252,9 +266,10 @@ class Config:
 @cache
 def _preset(name: str) -> Config:
     values = {} if name == "default" else read_toml(PRESET_FOLDER / f"{name}.toml")
-    # A preset's weights are its whole ranking formula, so signals that it leaves out count for nothing.
-    unweighted = Config(weights=dict.fromkeys(_DEFAULT["weights"], 0.0)) if "weights" in values else Config()
-    return unweighted.replace(_fitted(name)).replace(values)
+    start = _preset(values.pop("preset")) if "preset" in values else Config()
+    if name == "bare":
+        start = Config(weights=dict.fromkeys(start.weights, 0.0))
+    return start.replace(_fitted(name)).replace(values)
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:

@@ -23,7 +23,6 @@ _REASONS = {
     "gated": "support is below gate_threshold, so nothing is recalled",
     "budget": "it did not fit in the tokens that were left",
     "max_turns": "max_turns better ones were taken",
-    "score_margin": "it scores more than score_margin below the best",
     "min_score": "it scores below min_score",
     "merge_similarity": "a better one is at least merge_similarity alike",
     "duplicate": "a turn that was kept says the same",

@@ -6,13 +6,58 @@ import numbers
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from memlab.errors import InputError
+from memlab.records import FactKind
 
 Stage = Literal["ingest", "query", "answer"]
 
 CUSTOM_SIGNAL = "custom_"
+
+
+# What format 1 files may name, and no longer exists.
+_RETIRED_KNOBS = (
+    *("whole_question", "token_range", "reranker", "rerank_depth", "rerank_tokens", "score_margin"),
+    *("gate_weights", "facts_only"),
+)
+_RETIRED_SIGNALS = (
+    *(
+        "reranker",
+        "update",
+        "summary",
+        "entity",
+        "previous",
+        "following",
+        "two_before",
+        "two_after",
+        "session",
+    ),
+    *(
+        "assistant_role",
+        "said_on",
+        "happened_near",
+        "answers_when",
+        "answers_name",
+        "answers_amount",
+        "latest",
+    ),
+    *("question", "brevity", "lead", "novelty", "opening", "first_mention"),
+)
+_FORMAT_1_KINDS = ["preference", "fact", "decision", "correction"]
+
+
+def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Knobs as an earlier release may have written them, in today's names."""
+    retired = {f"weights.{name}" for name in _RETIRED_SIGNALS}
+    kept = {n: v for n, v in values.items() if n.partition(".")[0] not in _RETIRED_KNOBS and n not in retired}
+    if isinstance(weights := kept.get("weights"), Mapping):
+        kept["weights"] = {name: weight for name, weight in weights.items() if name not in _RETIRED_SIGNALS}
+    if values.get("facts_only") is True:
+        kept["tiers"] = [tier for tier in kept.get("tiers", ("l1", "l3")) if tier != "l2"]
+    if kept.get("fact_kinds") == _FORMAT_1_KINDS:  # They were all the kinds that there were.
+        kept["fact_kinds"] = get_args(FactKind)
+    return kept
 
 
 class Weights(Mapping[str, float]):
@@ -20,6 +65,7 @@ class Weights(Mapping[str, float]):
 
     def __init__(self, values: Mapping[str, float]) -> None:
         self._values = dict(values)
+        self.nonzero = {name: value for name, value in values.items() if value}
 
     def __getitem__(self, name: str) -> float:
         return self._values[name]

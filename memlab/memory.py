@@ -16,17 +16,16 @@ from memlab.models.readers import Reader
 from memlab.records import FactKind, Hit, Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
-from memlab.retrieval.packing import pack
+from memlab.retrieval.packing import pack, turns_to_fill
 from memlab.retrieval.page import TokenCounter
 from memlab.retrieval.query import parse_query
 from memlab.retrieval.ranking import Ranking, SignalTable
 from memlab.retrieval.signals import SIGNALS, Signal
 from memlab.storage.store import Store
-from memlab.tiers import archive
-from memlab.tiers.editing import FactEditor
-from memlab.tiers.erasure import Eraser
-from memlab.tiers.extraction import Extraction
-from memlab.tiers.intake import (
+from memlab.tiers.scope import OpenScopes
+from memlab.writing import dumps
+from memlab.writing.extraction import Extraction
+from memlab.writing.intake import (
     TimeLike,
     clean_count,
     clean_ids,
@@ -35,9 +34,7 @@ from memlab.tiers.intake import (
     clean_time,
     clean_turns,
 )
-from memlab.tiers.scope import OpenScopes, Scope
-from memlab.tiers.working import working_turns
-from memlab.tiers.writing import Writer
+from memlab.writing.writer import Writer
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,12 +71,11 @@ class Memory:
         self._store = Store(self.path)
         self._scopes = OpenScopes(self._store)
         self._writer = Writer(self._store, self._scopes, self._embedder, self.config, extractor is not None)
-        self._eraser = Eraser(self._store, self._scopes, self.config)
         try:
-            if reembed and self._writer.origin.is_other_embedder(by_output=True):
+            if reembed and self._writer.is_other_embedder(by_output=True):
                 self._writer.reembed()
-            self._writer.origin.check_embedder(by_output=False)
-            self._eraser.scrub_or_warn()
+            self._writer.check_embedder(by_output=False)
+            self._writer.scrub(must=False)
         except BaseException:
             self._store.close()
             raise
@@ -103,6 +99,7 @@ class Memory:
         if fixed := dict(changed.stage("ingest").items() - self.config.stage("ingest").items()):
             raise InputError(f"{', '.join(sorted(fixed))}: an ingest knob cannot change on an open memory")
         self._adopt(changed)
+        self._writer.config = changed
         return self
 
     def _adopt(self, config: Config) -> None:
@@ -125,10 +122,17 @@ class Memory:
         turn = {"text": text, "role": role, "speaker": speaker, "session": session, "at": at, "id": id}
         return self.add_many([turn], scope)[0]
 
-    def add_many(self, turns: Iterable[Turn | Mapping[str, Any]], scope: str = "default") -> list[str]:
-        """Store all of the turns, or none if one is bad."""
-        cleaned = clean_turns(turns, self.config.mask_secrets)
-        self._writer.add(cleaned, clean_name(scope, "scope"))
+    def add_many(
+        self, turns: Iterable[Turn | Mapping[str, Any]], scope: str = "default", *, revive: bool = True
+    ) -> list[str]:
+        """Store all of the turns or OpenAI-shaped messages, or none if one is bad, and return their ids.
+
+        With `revive=False`, as in an import, those that were forgotten stay out and get no id.
+        """
+        cleaned, scope = clean_turns(turns, self.config.mask_secrets), clean_name(scope, "scope")
+        if not revive:
+            cleaned = self._writer.unforgotten(cleaned, scope)
+        self._writer.add(cleaned, scope)
         if self._extraction:
             self._extraction.wake()
         return [turn.id for turn in cleaned]
@@ -141,16 +145,25 @@ class Memory:
         """Wait until the extractor has tried every turn; False if the time ran out."""
         return self._extraction.wait(timeout) if self._extraction else True
 
-    def search(self, query: str, k: int = 10, now: TimeLike = None, scope: str = "default") -> list[Hit]:
-        """The `k` turns that best answer `query`."""
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        now: TimeLike = None,
+        scope: str = "default",
+        session: str | None = None,
+    ) -> list[Hit]:
+        """The `k` turns that best answer `query`, as asked in the live `session`, if one is named."""
         k = clean_count(k, "k")
-        with self._ranked(_clean_query(query), k, now, scope) as (_, ranking):
-            return ranking.hits(k) if ranking else []
+        with self._candidates(query, session, k, now, scope) as candidates:
+            return Ranking(candidates, self._signals).hits(k) if candidates else []
 
-    def signals(self, query: str, now: TimeLike = None, scope: str = "default") -> SignalTable:
+    def signals(
+        self, query: str, now: TimeLike = None, scope: str = "default", session: str | None = None
+    ) -> SignalTable:
         """Every signal of every candidate, to try other weights without searching again."""
-        with self._ranked(_clean_query(query), 1, now, scope) as (_, ranking):
-            return ranking.table() if ranking else SignalTable.empty([*self._signals], self.config)
+        with self._candidates(query, session, 1, now, scope) as candidates:
+            return SignalTable.of(candidates, self._signals)
 
     def recall(
         self,
@@ -160,36 +173,39 @@ class Memory:
         now: TimeLike = None,
         scope: str = "default",
     ) -> Context:
-        """A context for `query` within `budget` tokens, with the end of the live `session`, if named."""
+        """A context for the message `query` within `budget` tokens, in the live `session`, if one is named."""
         budget = self.config.budget if budget is None else clean_count(budget, "budget")
-        query, session = _clean_query(query), _clean_session(session)
-        with self._ranked(query, self.config.max_turns, now, scope) as (current, ranking):
-            working = working_turns(current.episodic, session, self.config)
-            context = pack(query, ranking, working, budget, self._count_tokens, self.config)
+        wanted = turns_to_fill(budget, self.config)
+        with self._candidates(query, session, wanted, now, scope, recalling=True) as candidates:
+            context = pack(candidates, self._signals, budget, self._count_tokens)
         if self.config.reinforce and (used := context.turn_ids + context.cited_ids):
             self._writer.record_uses(used, clean_time(now), clean_name(scope, "scope"))
         return context
 
     @contextmanager
-    def _ranked(
-        self, text: str, at_least: int, now: TimeLike, scope: str
-    ) -> Iterator[tuple[Scope, Ranking | None]]:
-        """A ranking, under the lock of its scope. The question is embedded outside that."""
-        scope, config = clean_name(scope, "scope"), self.config
+    def _candidates(
+        self,
+        text: str,
+        session: str | None,
+        at_least: int,
+        now: TimeLike,
+        scope: str,
+        recalling: bool = False,
+    ) -> Iterator[Candidates]:
+        """A message's candidates, under the lock of their scope. The message is embedded outside that."""
+        text, session = clean_text(text, "query", limits.QUERY_CHARACTERS), _clean_session(session)
+        scope, config, time = clean_name(scope, "scope"), self.config, clean_time(now, "now")
         with self._scopes.open(scope, config) as current:
-            query = parse_query(text, clean_time(now, "now"), current.episodic, config)
-            searchable = current.episodic.turns and text.strip()
+            query = parse_query(text, time, session, current.episodic, config, recalling)
+            searchable = current.episodic.numbers and text.strip()
         if searchable and not current.embedder_checked:
-            self._writer.origin.check_embedder(by_output=True)
+            self._writer.check_embedder(by_output=True)
             current.embedder_checked = True
         embedding = self._embedder.embed_query(query.topic) if searchable else None
         with self._scopes.lock(scope):
-            ranking = None
             if embedding:
                 self._scopes.index(scope, current, config)
-                if candidates := Candidates(current, query, embedding, config, at_least):
-                    ranking = Ranking(candidates, self._signals, config.weights)
-            yield current, ranking
+            yield Candidates(current, query, embedding, config, at_least)
 
     def forget(
         self,
@@ -200,7 +216,7 @@ class Memory:
         *,
         scrub: bool = True,
     ) -> int:
-        """Erase turns, a session or a scope, with all that came from them. Returns how many turns went.
+        """Erase turns or facts by id, a session or a scope, with all that came from them. Returns how many turns went.
 
         The whole file is then rewritten, to clear its bytes. `scrub=False` leaves that to a later `forget`,
         or to `close`, so that many erasures share one rewrite.
@@ -208,11 +224,11 @@ class Memory:
         choices = (ids is not None) + (session is not None) + (everything is True)
         if choices != 1 or not isinstance(everything, bool):
             raise InputError("forget takes exactly one of ids, session and everything=True")
-        count = self._eraser.erase(
+        count = self._writer.forget(
             clean_name(scope, "scope"), None if ids is None else clean_ids(ids), _clean_session(session)
         )
         if scrub:
-            self._eraser.scrub()
+            self._writer.scrub(must=True)
         return count
 
     def remember(
@@ -223,22 +239,19 @@ class Memory:
         at: TimeLike = None,
         scope: str = "default",
     ) -> str:
-        """Keep `text` as a confirmed fact, and return its id. Without a `kind`, the rules choose one."""
-        return self._editor(scope).remember(text, kind, speaker, at)
+        """Keep `text` in the profile as a confirmed fact, and return its id. `kind` is guessed if left out."""
+        return self._writer.remember(text, kind, speaker, at, clean_name(scope, "scope"))
 
     def correct(self, fact_id: str, text: str, at: TimeLike = None, scope: str = "default") -> str:
         """Replace a fact by `text`, keeping the old one as history. Returns the new fact's id."""
-        return self._editor(scope).correct(fact_id, text, at)
+        return self._writer.correct(fact_id, text, at, clean_name(scope, "scope"))
 
     def confirm(self, fact_id: str, scope: str = "default") -> None:
-        self._editor(scope).amend(fact_id, confirmed=True)
+        self._writer.amend(fact_id, clean_name(scope, "scope"), confirmed=True)
 
     def expire(self, fact_id: str, at: TimeLike = None, scope: str = "default") -> None:
         """Archive a fact from `at` on. Its turns stay, marked as changed; `forget` erases them."""
-        self._editor(scope).amend(fact_id, expires=clean_time(at))
-
-    def _editor(self, scope: str) -> FactEditor:
-        return FactEditor(self._store, self._scopes, self._writer, clean_name(scope, "scope"), self.config)
+        self._writer.amend(fact_id, clean_name(scope, "scope"), expires=clean_time(at))
 
     def turn(self, id: str, scope: str = "default") -> Turn | None:
         with self._store.read(clean_name(scope, "scope")) as reader:
@@ -251,7 +264,7 @@ class Memory:
         self, name: str = "turns", scope: str | None = None, embeddings: bool = False, now: TimeLike = None
     ) -> "pd.DataFrame":
         """`turns`, `working`, `episodes`, `facts` or `entities`, of one scope or of all."""
-        from memlab.tiers.frames import frame
+        from memlab.frames import frame
 
         labels = self.scopes() if scope is None else [clean_name(scope, "scope")]
         return frame(name, self._scopes, labels, embeddings, clean_time(now, "now"), self.config)
@@ -268,8 +281,8 @@ class Memory:
         with self._scopes.open(scope := clean_name(scope, "scope"), self.config) as current:
             indexed = self._scopes.index(scope, current, self.config)
             return {
-                "turns": len(current.episodic.turns),
-                "passages": len(current.episodic.passages),
+                "turns": len(current.episodic.numbers),
+                "passages": int(current.episodic.present.sum()),
                 "episodes": len(current.episodic.episodes),
                 "facts": len(current.semantic.facts(self.config)),
                 "index": current.index.kind if indexed else "none",
@@ -279,21 +292,22 @@ class Memory:
 
     def dump(self) -> Iterator[dict[str, Any]]:
         """Every tier as JSON-ready records, which `restore` takes back."""
-        return (record for scope in self.scopes() for record in archive.dump(self._store, scope))
+        return dumps.dump(self._store)
 
-    def restore(self, records: Iterable[Mapping[str, Any]]) -> None:
-        archive.restore(self._store, self._writer, records, self.config)
+    def restore(self, records: Iterable[Mapping[str, Any]], *, revive: bool = False) -> None:
+        """Take in what `dump` gave. Turns that were forgotten here stay out, unless `revive`."""
+        dumps.restore(self._store, self._writer, records, self.config, revive)
 
     def backup(self, path: str | Path) -> None:
         """Write a consistent copy to a new file, also while others write."""
-        self._eraser.scrub_or_warn()  # The copy is page for page, so it would take any stray bytes along.
+        self._writer.scrub(must=False)  # The copy is page for page, so it would take any stray bytes along.
         self._store.backup(Path(path).expanduser())
 
     def close(self) -> None:
         if self._extraction:
             self._extraction.stop()
-        if self._eraser.owes_scrub:
-            self._eraser.scrub_or_warn()
+        if self._writer.owes_scrub:
+            self._writer.scrub(must=False)
         self._store.close()
 
     def __len__(self) -> int:
@@ -318,10 +332,6 @@ class Memory:
             return memory_html(self.path, len(self), self.scopes(), self.stats, self.config.changes())
         except MemlabError:
             return None  # Jupyter then shows the plain repr, as suits a closed memory.
-
-
-def _clean_query(query: str) -> str:
-    return clean_text(query, "query", limits.QUERY_CHARACTERS)
 
 
 def _clean_session(session: str | None) -> str | None:

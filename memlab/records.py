@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypedDict
 
-FactKind = Literal["preference", "fact", "decision", "correction"]
+FactKind = Literal[
+    "instruction", "safety", "identity", "preference", "goal", "todo", "decision", "fact", "correction"
+]
+PROFILE_KINDS = ("safety", "instruction", "identity")  # They bear on every message, the first most of all.
 
 
 class Message(TypedDict):
@@ -48,6 +51,7 @@ class Statement:
     value: str
     confidence: float
     past: bool = False  # Told as history ("I used to ..."), so it never replaces anything.
+    ends: str = ""  # Terms that single out an earlier statement, on another matter, that this one ends.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +62,7 @@ class Claim:
     holds_from: datetime
     confirmed: bool = False
     expires: datetime | None = None
+    standing: bool = False  # It belongs in the profile, as does whatever is confirmed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,12 +89,13 @@ class Fact:
     subject: str
     matter: str
     value: str
-    status: Literal["active", "superseded", "archived"]
+    status: Literal["active", "superseded", "done", "archived"]
     confidence: float
     confirmed: bool
     source_ids: tuple[str, ...]
     valid_from: datetime
     valid_until: datetime | None = None
+    in_profile: bool = False
 
 
 @dataclass(frozen=True, slots=True)

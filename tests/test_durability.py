@@ -16,7 +16,7 @@ from memlab import Config, Memory
 from memlab.errors import InputError, StorageError
 from memlab.paths import shipped
 from memlab.storage import database, vector_index
-from memlab.storage.schema import MIGRATIONS
+from memlab.storage.migrations import MIGRATIONS
 
 DENSE_ONLY = Config(index="hnsw", keyword_candidates=0, neighbours=0, dense_candidates=5)
 

@@ -21,9 +21,12 @@ LAYERS = [
         "config",
         "language",
         "models",
+        "indexes",
         "storage",
         "tiers",
         "retrieval",
+        "writing",
+        "frames",
     ),
     *("memory", "io", "hardware", "eval", "notebook", "langchain", "mcp", "cli", "__main__"),
 ]

@@ -9,7 +9,7 @@ import pytest
 from memlab import Config, Memory
 from memlab.errors import InputError
 from memlab.models.embedders import Embedding
-from memlab.storage.vector_index import IgnoredKnobWarning, VectorIndex
+from memlab.indexes.vectors import IgnoredKnobWarning, VectorIndex
 
 KINDS = ["flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq"]
 DIMENSION = 16
@@ -135,7 +135,7 @@ def test_grown_index_is_retrained_as_if_built_anew(kind, size):
         assert set(grown.search(query, 10, config)) == set(fresh.search(query, 10, config))
 
 
-@pytest.mark.filterwarnings("ignore::memlab.storage.vector_index.IgnoredKnobWarning")
+@pytest.mark.filterwarnings("ignore::memlab.indexes.vectors.IgnoredKnobWarning")
 @pytest.mark.parametrize(
     ("asked", "used"),
     [

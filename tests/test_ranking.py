@@ -6,7 +6,7 @@ import pytest
 from memlab import Config, Memory
 from memlab.retrieval.query import parse_query
 from memlab.retrieval.signals import SIGNALS
-from memlab.storage.keyword_index import KeywordIndex
+from memlab.indexes.keywords import KeywordIndex
 from memlab.tiers.episodic import Episodic
 
 NOW = datetime(2025, 3, 14, 12, tzinfo=UTC)  # A Friday.

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks import corpus
 from benchmarks.timing import percentiles, timed
 from memlab.config import Config
-from memlab.storage.vector_index import VectorIndex
+from memlab.indexes.vectors import VectorIndex
 
 K = 10
 GROWTH = 10

@@ -19,7 +19,7 @@ from memlab.memory import Memory
 from memlab.models.embedders import load_embedder
 from memlab.models.embedding_cache import CachedEmbedder
 from memlab.retrieval.candidates import Candidates
-from memlab.storage.vector_index import IgnoredKnobWarning
+from memlab.indexes.vectors import IgnoredKnobWarning
 
 INDEXES = ("flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
 _INGEST_BATCH = 2000

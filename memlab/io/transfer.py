@@ -14,7 +14,7 @@ from memlab.io.messages import Findings, place
 from memlab.io.times import TimeReader
 from memlab.memory import Memory
 from memlab.records import Turn
-from memlab.tiers.intake import clean_turns
+from memlab.writing.intake import clean_turns
 
 # A batch is one transaction. It is large enough to keep every core embedding, and takes a few seconds.
 _BATCH_TURNS = 2048

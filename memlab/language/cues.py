@@ -1,11 +1,11 @@
 """Wording that shows what kind of thing a text is, or what a question points at."""
 
 import re
-import string
 
 from memlab.language.patterns import Lazy, fold
 from memlab.language.terms import terms
 
+_DIGIT = re.compile(r"\d")
 _QUESTION_END = re.compile(r"[?？]")
 _STATEMENT_END = re.compile(r"[.!](?=\s|$)|[。！]")
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur|me|i)\b|我")
@@ -24,11 +24,6 @@ _POINTS_BACK = re.compile(
     r"|上次|上回|那个|那条|那段|刚才|之前说",
     re.IGNORECASE,
 )
-_ASKS_PRESENT = re.compile(
-    r"\b(?:now|current(?:ly)?|these days|latest|still|at the moment|so far|most recent(?:ly)?)\b"
-    r"|现在|目前|最新|如今",
-    re.IGNORECASE,
-)
 _ASKS_WHEN = Lazy(
     r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
     r"(?:'s| (?:did|do|does|is|are|was|were|will|would|has|have|had|am|should|can|exactly)\b|\?)"
@@ -44,21 +39,16 @@ _ASKS_ABOUT_PAST = Lazy(
     r"|month|year))|ever|(?:my|our|his|her|their) (?:old|first|ex))\b|以前|之前|原来|原先|原本|从前|曾经"
     r"|过去|最初|最早|起初|一开始|当初|当时|先前|上一[个份家任]|前任|旧的"
 )
-_ASKS_NAME = re.compile(
-    r"^\W{0,4}(?:who|where|which)\b|\b(?:names?|named|called|title)\b"
-    r"|\b(?:what|which) (?:cit|town|countr|state|place|compan|brand|team|book|movie|film|show|game|band|song)"
-    r"|谁|哪[里儿家座位]|叫什么|叫啥|名字",
-    re.IGNORECASE,
-)
 _ASKS_AMOUNT = re.compile(
     r"\bhow (?:many|much|long|old|often|far|big)\b|多少|多[久长大远]|几[个次天年岁周位]", re.IGNORECASE
 )
-_AMOUNT_WORDS = frozenset(
-    """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty hundred
-    thousand dozen once twice second third fourth fifth hours days weeks months years""".split()  # noqa: SIM905
+_AMOUNT_TERMS = frozenset(
+    terms(
+        """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty hundred
+        thousand dozen once twice second third fourth fifth hours days weeks months years
+        两 二 三 四 五 六 七 八 九 十 百 千 万 半"""
+    )
 )
-_BLANK_PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation, " "))
-_NUMERAL = re.compile(r"[\d两二三四五六七八九十百千万半]")
 
 # People ask for "that function" where a turn only shows `load_rows()`, so it is indexed by its kind.
 _KINDS = [
@@ -73,29 +63,14 @@ _KINDS = [
     )
 ]
 
-# "Where do I live?" shares no word with "I moved to York", so a fact is indexed by the words that ask for it.
-_MATTER_WORDS = {
-    "residence": "live home city 住 城市",
-    "country": "live",
-    "employer": "work company job 工作 公司",
-    "job": "work job living 工作 职业",
-    "age": "old age 年龄",
-    "phone": "phone number 电话 号码",
-    "diet": "diet eat 饮食",
-    "allergy": "allergy allergic 过敏",
-    "name": "name called 名字",
-    "pet": "pet 宠物",
-}
 
-
-def matter_terms(matter: str) -> list[str]:
-    return terms(_MATTER_WORDS.get(matter.partition(":")[0], ""))
-
-
-def kind_terms(text: str) -> list[str]:
-    return [
+def indexed_terms(text: str) -> list[str]:
+    """A passage's terms, and the names of the kinds of thing that it shows."""
+    own = terms(text)
+    implied = (
         term for hint, pattern, names in _KINDS if hint in text and pattern.search(text) for term in names
-    ]
+    )
+    return own + [term for term in dict.fromkeys(implied) if term not in own]
 
 
 def question_share(text: str) -> float:
@@ -114,14 +89,6 @@ def asks_assistant(question: str) -> bool:
     return bool(_ASKS_ASSISTANT.search(question))
 
 
-def asks_self(question: str) -> bool:
-    return bool(_FIRST_PERSON.search(question))
-
-
-def asks_present(question: str) -> bool:
-    return bool(_ASKS_PRESENT.search(question))
-
-
 def asks_when(question: str) -> bool:
     """Whether the answer is a time."""
     return bool(_ASKS_WHEN.re.search(fold(question).strip()))
@@ -132,18 +99,13 @@ def asks_about_past(question: str) -> bool:
     return bool(_ASKS_ABOUT_PAST.re.search(fold(question)))
 
 
-def asks_name(question: str) -> bool:
-    return bool(_ASKS_NAME.search(question))
-
-
 def asks_amount(question: str) -> bool:
     return bool(_ASKS_AMOUNT.search(question))
 
 
-def has_amount(text: str) -> bool:
-    if _NUMERAL.search(text):
-        return True
-    return not _AMOUNT_WORDS.isdisjoint(text.lower().translate(_BLANK_PUNCTUATION).split())
+def has_amount(indexed: list[str]) -> bool:
+    """Whether a passage with these terms holds a number."""
+    return not _AMOUNT_TERMS.isdisjoint(indexed) or bool(_DIGIT.search("".join(indexed)))
 
 
 def points_back(question: str) -> bool:

@@ -1,1 +1,1 @@
-"""The recall pipeline: candidates, signals, fusion, reranker, gate and packing."""
+"""From a message to a context: query, candidates, signals, ranking and packing."""

@@ -1,79 +1,61 @@
-"""A question's candidate passages, with the measurements that several signals share."""
+"""A message's candidate passages, with the measurements that several signals share."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
 
 import faiss
 import numpy as np
 
 from memlab.config import Config
-from memlab.language.cues import asks_about_past
-from memlab.language.terms import terms, whole_word
-from memlab.models.embedders import Embedding
-from memlab.records import Turn
+from memlab.indexes.keywords import Matches
+from memlab.language.cues import asks_assistant
+from memlab.language.terms import is_word, terms, whole_word
+from memlab.models.embedders import Embedding, unit
+from memlab.records import Fact, Turn
 from memlab.retrieval.query import Query
-from memlab.retrieval.routes import Routes
-from memlab.retrieval.updates import facts_by_turn, replacements
+from memlab.retrieval.routes import Probe, Routes
 from memlab.tiers.episodic import NO_PASSAGE
-from memlab.tiers.lifecycle import DAY_SECONDS, is_recallable, reachable
+from memlab.tiers.lifecycle import DAY_SECONDS, reachable, recallable
 from memlab.tiers.scope import Scope
 
 _TINY = 1e-9
+_LIVE_TURNS = 2  # One exchange says what the conversation is on.
+_LIVE_TERMS = 16
 
 
-def relative(scores: np.ndarray, floor: float = 0.0, least_range: float = _TINY) -> np.ndarray:
+def relative(scores: np.ndarray, floor: float = 0.0) -> np.ndarray:
     """Scores on a scale from 0 at `floor` to 1 at the best, so that weights carry over between embedders."""
     above = np.maximum(scores - floor, 0)
-    return above / max(above[above.argmax()], least_range)
-
-
-class Around(NamedTuple):
-    """A measurement of the turns near each candidate in its session; 0 where that turn is no candidate."""
-
-    before: np.ndarray
-    after: np.ndarray
-    two_before: np.ndarray
-    two_after: np.ndarray
-
-    def best_with(self, own: np.ndarray) -> np.ndarray:
-        """The best in the window that a passage is read in: from two turns before it to one after."""
-        return np.maximum(np.maximum(self.two_before, self.before), np.maximum(own, self.after))
+    return above / max(above[above.argmax()], _TINY)
 
 
 class Candidates:
     """Every array has one value per candidate, or one row per term or token and a column per candidate."""
 
     def __init__(
-        self, scope: Scope, query: Query, embedding: Embedding, config: Config, at_least: int
+        self, scope: Scope, query: Query, embedding: Embedding | None, config: Config, at_least: int
     ) -> None:
-        self.scope, self.episodic = scope, scope.episodic
-        self.query, self.embedding, self.config = query, embedding, config
-        self.index_kind = scope.index.kind if config.dense_candidates else "none"
-        # How far to trust the embedder with this question: an English one cannot read most Chinese.
-        self.legible = embedding.legible**2
-        keywords = self.episodic.keywords
-        self.terms = list(dict.fromkeys(terms(query.topic)))
-        if len(self.terms) > config.query_terms:
-            self.terms.sort(key=lambda term: keywords.frequency(term) or np.inf)
-            del self.terms[config.query_terms :]
-        self.matches = keywords.match(self.terms, config.bm25_k1, config.bm25_b)
-        mask = reachable(scope, query.entities, query.now, config)
-        self._take(
-            Routes(scope, query, embedding.vector, self.matches.scores, mask, config).propose(at_least)
-        )
-        # What has replaced a candidate's fact joins it, however differently it is worded.
-        current = [p for passages in self._replacements.values() for p in passages if mask is None or mask[p]]
-        if current:
-            self._take(np.union1d(self.passages, current))
-
-    def _take(self, passages: np.ndarray) -> None:
-        self.passages, self.rows = passages, self.episodic.passages.take(passages)
+        self.scope, self.episodic, self.query, self.config = scope, scope.episodic, query, config
+        self.index_kind = scope.index.kind if embedding and config.dense_candidates else "none"
+        self.mask = reachable(scope, query.text, query.now, config)
+        # The message's own turn counts for nothing, so that storing it first changes no context.
+        self._own = range(0)
+        if query.asking is not None:
+            own = self.episodic.passages_of(query.asking)
+            self._own = range(own.start, own.stop)
+            self.mask = (self.episodic.present if self.mask is None else self.mask).copy()
+            self.mask[own] = False
+        self.routes = Routes(scope, self.mask, config)
+        self.terms = self.rarest(terms(query.topic), config.query_terms)
+        self.matches = self.match_terms(self.terms)
+        self.passages = np.zeros(0, np.intp)
+        if embedding and self.episodic.numbers:
+            self.embedding = embedding
+            self.legible = embedding.legible  # An English embedder cannot read most Chinese.
+            probes = [Probe(embedding.vector, self.matches.scores), *filter(None, [self.live])]
+            self.passages = self.routes.propose(query, probes, at_least)
+        self.rows = self.episodic.passages.take(self.passages)
         self.turn_numbers: list[int] = self.rows["turn"].tolist()
-        self.facts = facts_by_turn(self.scope, self.turn_numbers, self.config)
-        self._replacements = replacements(self.scope, self.facts, self.config)
-        # Passages that are no candidates, and NO_PASSAGE, map to one past the last candidate.
-        self._columns = np.full(len(self.episodic.passages) + 1, len(passages))
-        self._columns[passages] = np.arange(len(passages))
 
     def __len__(self) -> int:
         return len(self.passages)
@@ -84,40 +66,78 @@ class Candidates:
     def text(self, column: int) -> str:
         return self.episodic.text(self.passages[column])
 
-    @cached_property
-    def updates(self) -> list[tuple[int, int]]:
-        """Pairs of candidates: a superseded fact's and its replacement's, unless the past is asked about."""
-        if not self._replacements or self.query.dates or asks_about_past(self.query.text):
-            return []
-        pairs = (
-            (column, int(self._columns[passage]))
-            for column, turn in enumerate(self.turn_numbers)
-            for passage in self._replacements.get(turn, ())
-        )
-        return [(old, new) for old, new in pairs if new != old and new < len(self)]
+    def rarest(self, found: list[str], count: int, least_frequency: int = 1) -> list[str]:
+        distinct = list(dict.fromkeys(found))
+        if len(distinct) <= count:
+            return distinct
+        frequency, own = self.episodic.keywords.frequency, self._own_terms
+        held = ((frequency(term) - (term in own), term) for term in distinct)
+        return [term for _, term in sorted(pair for pair in held if pair[0] >= least_frequency)[:count]]
 
     @cached_property
-    def fact_weight(self) -> np.ndarray:
-        config, surest = self.config, {}
-        for turn, facts in self.facts.items():
-            held = [fact for fact in facts if is_recallable(fact, self.query.now, config)]
-            weights = [fact.confidence * (config.confirmed_boost if fact.confirmed else 1) for fact in held]
-            surest[turn] = max(weights, default=0.0)
-        return np.array([surest.get(turn, 0.0) for turn in self.turn_numbers])
+    def _own_terms(self) -> set[str]:
+        return set(terms(self.query.text)) if self._own else set()
 
-    def around(self, values: np.ndarray) -> Around:
-        padded = np.zeros((*values.shape[:-1], len(self) + 1))
-        padded[..., :-1] = values
-        return Around(*padded.take(self._neighbours, -1).swapaxes(0, -2))
+    def match_terms(self, asked: list[str]) -> Matches:
+        return self.episodic.keywords.match(asked, self.config.bm25_k1, self.config.bm25_b, self._own)
 
     @cached_property
-    def _neighbours(self) -> np.ndarray:
-        links = self.episodic.passages
-        before, after = self.rows["before"], self.rows["after"]
-        near = np.array([before, after, links["before"][before], links["after"][after]])
-        near[2:][near[:2] == NO_PASSAGE] = NO_PASSAGE
-        near[2 * self.config.neighbours :] = NO_PASSAGE
-        return self._columns[near]
+    def live_turns(self) -> list[int]:
+        """The last exchange before the message in its session."""
+        session = self.episodic.sessions.get(self.query.session, []) if self.query.session is not None else []
+        return [number for number in session[-_LIVE_TURNS - 1 :] if number != self.query.asking][
+            -_LIVE_TURNS:
+        ]
+
+    @cached_property
+    def live(self) -> Probe | None:
+        """What the live session is on. Its own turns are left out, since they match themselves."""
+        if not self.live_turns:
+            return None
+        passages = [self.episodic.passages_of(number) for number in self.live_turns]
+        said = terms(" ".join(self.episodic.text(own.start) for own in passages))
+        bm25 = self.match_terms(self.rarest(said, _LIVE_TERMS, least_frequency=2)).scores
+        for own in passages:
+            bm25[own] = 0
+        return Probe(unit(sum(unit(self.episodic.vectors[own].sum(axis=0)) for own in passages)), bm25)
+
+    @cached_property
+    def vagueness(self) -> float:
+        """From 1 for a message with no word to search for, towards 0 for one that says much."""
+        return 2 / (2 + sum(map(is_word, self.terms)))
+
+    @cached_property
+    def is_recallable(self) -> Callable[[Fact], bool]:
+        return recallable(self.scope, self.query.now, self.config)
+
+    @cached_property
+    def asks_assistant(self) -> bool:
+        return asks_assistant(self.query.text)
+
+    def in_turn_before(self, values: np.ndarray) -> np.ndarray:
+        """Each candidate's value in the turn before it, or 0 where that is no candidate."""
+        return np.append(values, 0).take(self._window[1])
+
+    def best_in_window(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the best in the window that a passage is read in: two turns before to one after."""
+        padded = np.zeros((len(values), len(self) + 1), values.dtype)
+        padded[:, :-1] = values
+        return padded.take(self._window, 1).max(axis=1)
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        """Each passage's column. Those that are no candidates, and NO_PASSAGE, get one past the last."""
+        columns = np.full(len(self.episodic.passages) + 1, len(self))
+        columns[self.passages] = np.arange(len(self))
+        return columns
+
+    @cached_property
+    def _window(self) -> np.ndarray:
+        before = self.rows["before"]
+        two_before = np.where(before == NO_PASSAGE, NO_PASSAGE, self.episodic.passages["before"][before])
+        window = np.array([self.passages, before, self.rows["after"], two_before])
+        window[1 + 2 * self.config.neighbours :] = NO_PASSAGE
+        return self._columns[window]
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -127,18 +147,39 @@ class Candidates:
     def cosine(self) -> np.ndarray:
         return self.vectors @ self.embedding.vector
 
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """The scope's mean vector, drawn a little towards 0 so that a lone passage stands out from it."""
+        own = self.episodic.vectors[self._own.start : self._own.stop].sum(axis=0) if self._own else 0
+        return ((self.episodic.vector_sum - own) / (self.episodic.keywords.size - len(self._own) + 1)).astype(
+            np.float32
+        )
+
     def with_stand_in(self, lexical: np.ndarray) -> np.ndarray:
-        """A keyword measure, raised to stand in for the embedder's where that cannot read the question."""
-        return (1 + self.config.keyword_stand_in * (1 - self.legible)) * lexical
+        """A keyword measure, raised to stand in for the embedder's where that cannot read the message."""
+        return (
+            lexical
+            if self.legible == 1
+            else (1 + self.config.keyword_stand_in * (1 - self.legible)) * lexical
+        )
+
+    def similarity_to(self, vector: np.ndarray) -> np.ndarray:
+        return self.legible * relative(self.vectors @ vector, self.centre @ vector)
+
+    def likeness(self, passages: np.ndarray) -> np.ndarray:
+        """How well any passages match the message, candidates or not; 0 if it has nothing to search for."""
+        if not self:
+            return np.zeros(len(passages))
+        cosine = self.episodic.vectors.take(passages, 0) @ self.embedding.vector
+        return self.legible * cosine + self.matches.scores[passages] / max(self.matches.idf.sum(), _TINY)
 
     @cached_property
     def dense(self) -> np.ndarray:
-        typical = float(self.episodic.vector_sum @ self.embedding.vector) / (len(self.episodic.passages) + 1)
-        return self.legible * relative(self.cosine, typical)
+        return self.legible * relative(self.cosine, self.centre @ self.embedding.vector)
 
     @cached_property
     def keyword(self) -> np.ndarray:
-        return relative(self.matches.scores[self.passages])
+        return self.with_stand_in(relative(self.matches.scores[self.passages]))
 
     @cached_property
     def term_weights(self) -> np.ndarray:
@@ -151,55 +192,45 @@ class Candidates:
         return found[:, :-1]
 
     @cached_property
+    def idf(self) -> dict[str, float]:
+        return dict(zip(self.terms, self.matches.idf.tolist(), strict=True))
+
+    @cached_property
     def token_weights(self) -> np.ndarray:
-        """Each token of the question weighs what the rarest term of its word does."""
+        """Each token of the message weighs what the rarest term of its word does."""
         words = (terms(whole_word(self.query.topic, *span)) for span in self.embedding.spans)
-        idf = np.array([max(map(self.episodic.keywords.idf, word), default=_TINY) for word in words])
+        idf = np.array([max([self.idf.get(term, _TINY) for term in word], default=_TINY) for word in words])
         return idf / idf.sum()
 
     @cached_property
     def token_similarity(self) -> np.ndarray:
-        """For each token of the question, its likeness to the nearest token of each candidate, up to 1."""
+        """For each token of the message, its likeness to the nearest token of each candidate, up to 1."""
         counts, asked = self.rows["code_count"], self.embedding.codes
         starts = counts.cumsum() - counts
         shifts = (self.rows["first_code"] - starts).repeat(counts)
         codes = self.episodic.codes.take(shifts + np.arange(len(shifts)), 0)
-        distances = np.empty((len(asked), len(codes)), np.int32)
-        pointer = faiss.swig_ptr
-        faiss.hammings(
-            pointer(asked), pointer(codes), len(asked), len(codes), asked.shape[1], pointer(distances)
-        )
-        return 1 - np.minimum.reduceat(distances, starts, axis=1) / (4 * asked.shape[1])
+        return 1 - np.minimum.reduceat(hamming(asked, codes), starts, axis=1) / (4 * asked.shape[1])
 
-    def token_scale(self, matched: np.ndarray) -> np.ndarray:
-        """As `relative`, but the best of a poor lot is not raised to 1."""
-        return relative(matched, matched[matched.argmin()], self.config.token_range)
+    def token_match(self, similarity: np.ndarray) -> np.ndarray:
+        matched = self.token_weights @ similarity
+        return self.legible * relative(matched, min(matched[matched.argmin()], 0.25))
 
     @cached_property
     def tokens(self) -> np.ndarray:
-        return self.legible * self.token_scale(self.token_weights @ self.token_similarity)
+        return self.token_match(self.token_similarity)
 
     @cached_property
     def match(self) -> np.ndarray:
         """How well a passage itself matches, by all three measures. It is what passages lend each other."""
-        return relative(self.dense + self.with_stand_in(self.keyword) + self.tokens)
-
-    @cached_property
-    def match_around(self) -> Around:
-        return self.around(self.match)
-
-    @cached_property
-    def terms_around(self) -> Around:
-        return self.around(self.has_term)
-
-    @cached_property
-    def window_similarity(self) -> np.ndarray:
-        return self.around(self.token_similarity).best_with(self.token_similarity)
-
-    @cached_property
-    def freshness(self) -> np.ndarray:
-        return self.decay_since(self.rows["at"])
+        return relative(self.dense + self.keyword + self.tokens)
 
     def decay_since(self, seconds: np.ndarray) -> np.ndarray:
         ahead = np.minimum(seconds - self.query.now.timestamp(), 0)
         return np.exp(ahead / (self.config.freshness_days * DAY_SECONDS))
+
+
+def hamming(asked: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The bits in which each row of `asked` differs from each row of `codes`."""
+    distances, pointer = np.empty((len(asked), len(codes)), np.int32), faiss.swig_ptr
+    faiss.hammings(pointer(asked), pointer(codes), len(asked), len(codes), asked.shape[1], pointer(distances))
+    return distances

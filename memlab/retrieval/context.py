@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from memlab.config import Config
 from memlab.records import Hit, Message, Turn
-from memlab.retrieval.grounding import grounded_in
-from memlab.retrieval.shortlist import Shortlist
+from memlab.retrieval.grounding import grounding
+from memlab.retrieval.ranking import Shortlist
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +33,6 @@ class Context:
     working: list[Turn] = field(repr=False)
     shortlist: Shortlist = field(repr=False)
     reasons: list[str] = field(repr=False)
-    sources: list[tuple[str, float]] = field(repr=False)  # Each line, and how far to trust it for an answer.
-    cues: dict[str, float] = field(repr=False)
     config: Config = field(repr=False)
 
     @cached_property
@@ -50,19 +48,15 @@ class Context:
             return self.recalled if position == place else ""
 
         opening = join_blocks(at("system-start"), system, at("system-end"))
-        history = [
-            Message(role="assistant" if turn.role == "assistant" else "user", content=turn.text)
-            for turn in self.working
-        ]
         return [
             *[Message(role="system", content=opening)] * bool(opening),
-            *history,
+            *map(_message, self.working),
             Message(role="user", content=join_blocks(at("user"), self.question)),
         ]
 
     def grounding(self, answer: str) -> float:
         """From 0 to 1, how well the context bears `answer` out."""
-        return grounded_in(answer, self.question, self.sources)
+        return grounding(answer, self.question, self.text)
 
     def accepts(self, answer: str) -> bool:
         """Whether `answer` passes the answer check."""
@@ -83,6 +77,13 @@ class Context:
         from memlab.display import context_html
 
         return context_html(self.candidates, self.config.weights, self.turn_ids, self)
+
+
+def _message(turn: Turn) -> Message:
+    """A tool's output has no call id here, so chat servers would refuse its own role."""
+    if turn.role == "tool":
+        return Message(role="assistant", content=f"Tool result:\n{turn.text}")
+    return Message(role=turn.role, content=turn.text)
 
 
 def join_blocks(*blocks: str) -> str:

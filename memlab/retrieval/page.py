@@ -1,59 +1,92 @@
 """The lines of a context, and the count that keeps them within a budget."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from datetime import date
+from typing import NamedTuple
 
 from memlab.retrieval.context import join_blocks
+from memlab.retrieval.rendering import HEADINGS, PARTIAL_HEADING, render_day
 
 TokenCounter = Callable[[str], int]
 
-_HEADINGS = {
-    "facts": "Known facts:",
-    "summaries": "Summaries of earlier conversations:",
-    "turns": "From earlier conversations, most relevant first:",
-    "working": "This conversation so far:",
-}
+# In these a date is written only where it changes. The others are lists, best first.
+_IN_ORDER_OF_TIME = ("profile", "turns", "resumed", "working")
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     block: str
-    text: str
+    order: tuple[float, int]  # When it was said, and the number of its turn.
+    day: date
+    text: str  # Without its date.
     turn_id: str | None = None
+    words: str = ""  # What it shows of that turn.
     cites: tuple[str, ...] = ()
 
 
 class Page:
-    """Lines in the order in which they were granted room."""
+    """`lines` are in the order in which they were granted room, by the number of their turn or another key."""
 
-    def __init__(self, budget: int, count: TokenCounter) -> None:
-        self.lines: list[Line] = []
-        self.budget, self.count, self._spent = budget, count, 0
+    def __init__(self, budget: int, count: TokenCounter, opening: str) -> None:
+        self.lines: dict[Hashable, Line] = {}
+        self.budget, self.count, self.is_partial = budget, count, True
+        self.spent = count(f"{opening}\n\n") if opening else 0
+        self._opening = opening
+        self._costs: dict[Hashable, int] = {}
+        self._paid: set[object] = set()  # The headings and dates that lines have paid for.
 
-    def add(self, line: Line, share: float = 1.0) -> bool:
-        opens_block = all(other.block != line.block for other in self.lines)
-        cost = self.count(f"{_HEADINGS[line.block]}\n\n" * opens_block + f"{line.text}\n")
-        if fits := self._spent + cost <= share * self.budget:
-            self.lines.append(line)
-            self._spent += cost
+    def put(self, lines: dict[Hashable, Line], limit: float | None = None) -> bool:
+        """Add all of the lines, in place of any with the same keys, or none if `spent` would pass the limit."""
+        count, paid, costs, spent, due = self.count, self._paid, {}, self.spent, set()
+        for key, line in lines.items():
+            costs[key] = count(f"{line.text}\n")
+            spent += costs[key] - self._costs.get(key, 0)
+            if line.block not in paid and line.block not in due:
+                due.add(line.block)
+                spent += count(f"{self._heading(line.block)}\n\n")
+            stamp = (line.block, line.day if line.block in _IN_ORDER_OF_TIME else key)
+            if stamp not in paid and stamp not in due:
+                due.add(stamp)
+                spent += count(f"[{render_day(line.day)}]")
+        if fits := spent <= (self.budget if limit is None else min(limit, self.budget)):
+            self.lines.update(lines)
+            self._costs.update(costs)
+            self.spent = spent
+            paid |= due
         return fits
 
+    def drop(self, key: Hashable) -> None:
+        if self.lines.pop(key, None):
+            self.spent -= self._costs.pop(key)
+
     def size(self, block: str) -> int:
-        return sum(line.block == block for line in self.lines)
+        return sum(line.block == block for line in self.lines.values())
 
-    def render(self, *blocks: str) -> str:
-        def block(name: str) -> str:
-            texts = [line.text for line in self.lines if line.block == name]
-            return (
-                "\n".join([_HEADINGS[name], *(texts[::-1] if name == "working" else texts)]) if texts else ""
+    def _heading(self, block: str) -> str:
+        return PARTIAL_HEADING if block == "turns" and self.is_partial else HEADINGS[block]
+
+    def _render(self) -> tuple[str, str]:
+        """What was recalled, and the live session."""
+        blocks: dict[str, list[Line]] = {name: [] for name in HEADINGS}
+        for line in self.lines.values():
+            blocks[line.block].append(line)
+        *recalled, working = (self._block(name, lines) if lines else "" for name, lines in blocks.items())
+        return join_blocks(self._opening if self.lines else "", *recalled), working
+
+    def _block(self, name: str, lines: list[Line]) -> str:
+        texts, day, in_order = [self._heading(name)], None, name in _IN_ORDER_OF_TIME
+        for line in sorted(lines) if in_order else lines:
+            texts.append(
+                line.text if in_order and line.day == day else f"[{render_day(line.day)}] {line.text}"
             )
+            day = line.day
+        return "\n".join(texts)
 
-        return join_blocks(*map(block, blocks))
-
-    def settle(self) -> tuple[str, int]:
-        """The text and its count. Tokenizers are not additive, so the whole is counted and trimmed."""
-        while text := self.render(*_HEADINGS):
-            if (tokens := self.count(text)) <= self.budget:
-                return text, tokens
-            self.lines.pop()
-        return "", 0
+    def settle(self) -> tuple[str, str, int]:
+        """The text, its recalled part and its count. Tokenizers are not additive, so the whole is counted and trimmed."""
+        while self.lines:
+            recalled, working = self._render()
+            if (tokens := self.count(text := join_blocks(recalled, working))) <= self.budget:
+                return text, recalled, tokens
+            self.lines.popitem()
+            self.is_partial = True
+        return "", "", 0

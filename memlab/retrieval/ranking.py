@@ -1,123 +1,126 @@
-"""Fusion: signals into scores, the optional reranker, and scores into hits."""
+"""Fusion: signals into scores, and scores into hits."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from memlab.config import Config
-from memlab.language import cues
+from memlab.language.cues import asks_about_past
 from memlab.language.terms import terms
-from memlab.models.rerankers import load_reranker
-from memlab.records import Hit
+from memlab.records import Hit, Turn
 from memlab.retrieval.candidates import Candidates
-from memlab.retrieval.routes import top
-from memlab.retrieval.shortlist import Shortlist
 from memlab.retrieval.signals import Signal
-
-_LEAD_IN_CHARACTERS = 120
-_ONE_PLACE = 0.01  # A difference in score that settles an order and little else.
 
 
 @dataclass(frozen=True)
 class SignalTable:
-    """A question's candidates, a row per passage, ready to be scored under other weights."""
+    """A message's candidates, a row per passage, ready to be scored under other weights."""
 
     turn_ids: list[str]
     names: list[str]
     values: np.ndarray
 
     @classmethod
-    def empty(cls, signals: Iterable[str], config: Config) -> "SignalTable":
-        names = _names(signals, config)
-        return cls([], names, np.zeros((0, len(names))))
+    def of(cls, c: Candidates, signals: Mapping[str, Signal]) -> "SignalTable":
+        return cls(
+            [c.turn(column).id for column in range(len(c))], list(signals), _values(c, signals.values()).T
+        )
 
 
-def _names(signals: Iterable[str], config: Config) -> list[str]:
-    return [*signals, "reranker", "update"] if config.reranker else [*signals, "update"]
+def _values(c: Candidates, signals: Iterable[Signal]) -> np.ndarray:
+    functions = list(signals)
+    values = np.zeros((len(functions), len(c)))
+    for row, function in enumerate(functions if c else ()):
+        values[row] = function(c)
+    return values
+
+
+class Ranked(NamedTuple):
+    """A turn by its best passage. A replacement has the column, and so the score, of what it replaced."""
+
+    number: int
+    passage: int
+    column: int
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Ranked turns apart from their scope. Hits are made on request, as few callers of `recall` read them."""
+
+    turns: list[Turn] = field(default_factory=list)
+    spans: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int), compare=False)
+    scores: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False)
+    signal_names: list[str] = field(default_factory=list)
+    signals: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)), compare=False)
+    index: str = "none"
+
+    def hits(self) -> list[Hit]:
+        hits, names = [], self.signal_names
+        rows = zip(self.turns, *self.spans.tolist(), self.scores.tolist(), self.signals.tolist(), strict=True)
+        for turn, start, stop, score, values in rows:
+            said = (turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time)
+            hits.append(
+                Hit(*said, score, turn.text[start:stop], dict(zip(names, values, strict=True)), self.index)
+            )
+        return hits
 
 
 class Ranking:
-    def __init__(
-        self, candidates: Candidates, signals: Mapping[str, Signal], weights: Mapping[str, float]
-    ) -> None:
-        self.candidates = candidates
-        self.names = _names(signals, candidates.config)
-        self.values = np.zeros((len(self.names), len(candidates)))
-        for row, function in enumerate(signals.values()):
-            self.values[row] = function(candidates)
-        # The last two signals read the scores so far.
-        self.scores = self.under(weights)
-        if candidates.config.reranker:
-            self.values[-2] = _rerank(candidates, self.scores)
-            self.scores = self.under(weights)
-        if candidates.updates:
-            self.values[-1] = _lift_replacements(candidates, self.scores)
-            self.scores = self.under(weights)
+    """Only the signals that have a weight are worked out."""
 
-    def under(self, weights: Mapping[str, float]) -> np.ndarray:
-        """The candidates' scores under any weights."""
-        return np.array([weights.get(name, 0.0) for name in self.names]) @ self.values
+    def __init__(self, candidates: Candidates, signals: Mapping[str, Signal]) -> None:
+        self.candidates, weights = candidates, candidates.config.weights.nonzero
+        self.names = list(weights)
+        self.values = _values(candidates, (signals[name] for name in weights))
+        self.scores = np.fromiter(weights.values(), float) @ self.values
 
-    def best_passages(self) -> Iterator[int]:
-        """Each turn's best candidate, from the highest score down. Of equals, the later comes first."""
+    def __iter__(self) -> Iterator[Ranked]:
+        """From the highest score down, each with what has surely replaced it. Of equals, the later leads."""
         c, seen = self.candidates, set()
         order = np.lexsort((c.passages, c.rows["at"], self.scores.round(9)))[::-1]
+        numbers, passages, is_outdated = c.turn_numbers, c.passages.tolist(), c.scope.semantic.may_be_outdated
         for column in order.tolist():
-            if (turn := c.turn_numbers[column]) not in seen:
-                seen.add(turn)
-                yield column
+            if (number := numbers[column]) in seen:
+                continue
+            found = Ranked(number, passages[column], column)
+            for ranked in self._with_replacements(found) if is_outdated(number) else (found,):
+                if ranked.number not in seen:
+                    seen.add(ranked.number)
+                    yield ranked
+
+    def _with_replacements(self, stale: Ranked) -> list[Ranked]:
+        """They go first, unless the message asks about the past or for the old value by name."""
+        c, ahead, behind = self.candidates, [], []
+        for fact, _, passage in (
+            c.scope.semantic.stated_in(stale.number, c.config) if "l3" in c.config.tiers else ()
+        ):
+            if passage is not None and (c.mask is None or c.mask[passage]):
+                is_on_it = (
+                    not c.idf.keys().isdisjoint(terms(fact.text)) or fact.text == c.turn(stale.column).text
+                )
+                looks_back = (
+                    c.query.dates or asks_about_past(c.query.text) or set(terms(fact.value)) == set(c.terms)
+                )
+                current = Ranked(int(c.episodic.passages["turn"][passage]), passage, stale.column)
+                (ahead if is_on_it and not looks_back else behind).append(current)
+        return [*ahead, stale, *behind]
 
     def hits(self, k: int) -> list[Hit]:
-        return self.shortlist(list(islice(self.best_passages(), k))).hits()
+        return self.shortlist(list(islice(self, k))).hits()
 
-    def shortlist(self, columns: list[int]) -> Shortlist:
-        c, rows = self.candidates, np.array(columns, np.intp)
+    def shortlist(self, ranked: list[Ranked]) -> Shortlist:
+        if not ranked:
+            return Shortlist()
+        numbers, passages, columns = zip(*ranked, strict=True)
+        episodic = self.candidates.episodic
+        rows, chosen = episodic.passages.take(passages), np.array(columns)
         return Shortlist(
-            turns=[c.turn(column) for column in columns],
-            spans=list(zip(c.rows["start"][rows].tolist(), c.rows["stop"][rows].tolist(), strict=True)),
-            scores=self.scores[rows].tolist(),
+            turns=[episodic.turns[number] for number in numbers],
+            spans=np.array([rows["start"], rows["stop"]]),
+            scores=self.scores[chosen],
             signal_names=self.names,
-            signals=self.values.take(rows, 1).T,
-            index=c.index_kind,
+            signals=self.values.take(chosen, 1).T,
+            index=self.candidates.index_kind,
         )
-
-    def table(self) -> SignalTable:
-        c = self.candidates
-        return SignalTable([c.turn(column).id for column in range(len(c))], self.names, self.values.T)
-
-
-def _rerank(c: Candidates, first_pass: np.ndarray) -> np.ndarray:
-    """The cross-encoder's logit above the lowest, in tens, for the best candidates; 0 for the rest."""
-    config, columns = c.config, top(first_pass, c.config.rerank_depth)
-    texts = []
-    for column in columns:
-        # The end of the turn before says what a short answer is an answer to.
-        before = c.rows["before"][column]
-        lead_in = c.episodic.text(before)[-_LEAD_IN_CHARACTERS:] if before >= 0 else ""
-        texts.append(f"{lead_in} {c.turn(column).who}: {c.text(column)}")
-    logits = load_reranker(config.reranker, config.rerank_tokens, config.threads).score(c.query.text, texts)
-    values = np.zeros(len(c))
-    values[columns] = c.legible * (logits - logits.min()) / 10
-    return values
-
-
-def _lift_replacements(c: Candidates, scores: np.ndarray) -> np.ndarray:
-    """What each replacement lacks to stand beside its superseded fact, however differently it is worded."""
-    values = np.zeros(len(c))
-    for stale, current in c.updates:
-        lead = _ONE_PLACE if _asks_what_holds(c, stale) else -_ONE_PLACE
-        values[current] = max(values[current], scores[stale] + lead - scores[current])
-    return values
-
-
-def _asks_what_holds(c: Candidates, stale: int) -> bool:
-    """Whether the question is on a superseded fact's matter, and is not a search for its old value."""
-    asked = set(c.terms)
-    return any(
-        not asked.isdisjoint(terms(fact.text) + cues.matter_terms(fact.matter))
-        and (asked.isdisjoint(terms(fact.value)) or cues.asks_present(c.query.text))
-        for fact in c.facts[c.turn_numbers[stale]]
-        if fact.status == "superseded"
-    )

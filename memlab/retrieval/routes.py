@@ -1,4 +1,7 @@
-"""The routes that propose a question's candidates: keywords, vectors, dates and recency."""
+"""The routes that propose a message's candidates: keywords, vectors, dates and recency."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,34 +19,32 @@ def top(scores: np.ndarray, count: int) -> np.ndarray:
     return (-scores).argpartition(count)[:count] if count < len(scores) else np.arange(len(scores))
 
 
+class Probe(NamedTuple):
+    """Something to search for: its vector, and its BM25 score for every passage of the scope."""
+
+    vector: np.ndarray
+    bm25: np.ndarray
+
+
 class Routes:
-    """`bm25` scores every passage of the scope, and `mask` says which may be returned (None for all)."""
+    """`mask` says which passages may be returned; None is all."""
 
-    def __init__(
-        self,
-        scope: Scope,
-        query: Query,
-        vector: np.ndarray,
-        bm25: np.ndarray,
-        mask: np.ndarray | None,
-        config: Config,
-    ) -> None:
+    def __init__(self, scope: Scope, mask: np.ndarray | None, config: Config) -> None:
         self._index, self._episodic, self._passages = scope.index, scope.episodic, scope.episodic.passages
-        self._query, self._vector, self._bm25, self._mask, self._config = query, vector, bm25, mask, config
+        self._mask, self._config = mask, config
 
-    def propose(self, at_least: int) -> np.ndarray:
-        """The routes widen until they give `at_least` turns, since one long turn can fill them."""
+    def propose(self, query: Query, probes: Sequence[Probe], at_least: int) -> np.ndarray:
+        """The routes widen until they give `at_least` texts: one long or repeated turn can fill them."""
         config, mask, width = self._config, self._mask, 1
         while True:
-            seeds = [
-                self._by_keyword(config.keyword_candidates * width),
-                self._by_vector(config.dense_candidates * width),
-                self._by_date(config.date_candidates * width),
-                self._by_recency(config.recent_candidates * width),
-            ]
+            seeds = [self._by_date(query, probes[0], config.date_candidates * width)]
+            seeds.append(self._by_recency(config.recent_candidates * width))
+            for place, probe in enumerate(probes, 1):
+                seeds.append(self.by_keyword(probe.bm25, config.keyword_candidates * width // place))
+                seeds.append(self.by_vector(probe.vector, config.dense_candidates * width // place))
             pool = _with_neighbours(self._episodic, np.concatenate(seeds), config.neighbours)
             pool = pool if mask is None else pool[mask[pool]]
-            if width >= len(self._passages) or len(set(self._passages["turn"][pool].tolist())) >= at_least:
+            if width >= len(self._passages) or len(set(self._passages["words"][pool].tolist())) >= at_least:
                 return pool
             if mask is not None and mask.sum() <= at_least * width:
                 return np.flatnonzero(mask)
@@ -52,31 +53,31 @@ class Routes:
     def _allowed(self, wanted: np.ndarray) -> np.ndarray:
         return (wanted if self._mask is None else wanted & self._mask).nonzero()[0]
 
-    def _cosine(self, rows: np.ndarray) -> np.ndarray:
-        return self._episodic.vectors[rows] @ self._vector
+    def _cosine(self, vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._episodic.vectors.take(rows, 0) @ vector
 
-    def _by_keyword(self, count: int) -> np.ndarray:
-        rows = self._allowed(self._bm25 > 0)
-        return rows[top(self._bm25[rows], count)]
+    def by_keyword(self, bm25: np.ndarray, count: int) -> np.ndarray:
+        rows = self._allowed(bm25 > 0)
+        return rows[top(bm25[rows], count)]
 
-    def _by_vector(self, count: int) -> np.ndarray:
-        rows = self._index.search(self._vector, count, self._config, self._mask) if count else _NONE
-        return rows[top(self._cosine(rows), count)] if len(rows) > count else rows
+    def by_vector(self, vector: np.ndarray, count: int) -> np.ndarray:
+        rows = self._index.search(vector, count, self._config, self._mask) if count else _NONE
+        return rows[top(self._cosine(vector, rows), count)] if len(rows) > count else rows
 
-    def _by_date(self, count: int) -> np.ndarray:
-        """What was said on the dates that the question names, said near them, or speaks of them."""
-        if not (count and self._query.dates):
+    def _by_date(self, query: Query, probe: Probe, count: int) -> np.ndarray:
+        """What was said on the dates that the message names, said near them, or speaks of them."""
+        if not (count and query.dates):
             return _NONE
         said = np.ascontiguousarray(self._passages["day"])
-        said_off = self._query.days_off(said, said)
-        happened_off = self._query.days_off(self._passages["first_day"], self._passages["last_day"])
-        groups = (said_off == 0, said_off <= self._config.date_slack_days, happened_off == 0)
-        return np.concatenate([self._best_of(self._allowed(group), count) for group in groups])
-
-    def _best_of(self, rows: np.ndarray, count: int) -> np.ndarray:
-        # A year can hold most of a scope, so keywords narrow it before any vector is read.
-        rows = rows[top(self._bm25[rows], _SHORTLIST * count)]
-        return rows[top(self._cosine(rows) + self._bm25[rows] / (self._bm25.max() or 1), count)]
+        said_off = query.days_off(said, said)
+        happened_off = query.days_off(self._passages["first_day"], self._passages["last_day"])
+        bm25, found = probe.bm25 / (probe.bm25.max() or 1), []
+        for group in (said_off == 0, said_off <= self._config.date_slack_days, happened_off == 0):
+            # A year can hold most of a scope, so keywords narrow it before any vector is read.
+            rows = self._allowed(group)
+            rows = rows[top(bm25[rows], _SHORTLIST * count)]
+            found.append(rows[top(self._cosine(probe.vector, rows) + bm25[rows], count)])
+        return np.concatenate(found)
 
     def _by_recency(self, count: int) -> np.ndarray:
         if not count:
@@ -86,11 +87,12 @@ class Routes:
 
 
 def _with_neighbours(episodic: Episodic, seeds: np.ndarray, reach: int) -> np.ndarray:
-    pool = [seeds]
+    # The extra place at the end takes NO_PASSAGE.
+    pool = np.zeros(len(episodic.passages) + 1, bool)
+    pool[seeds] = True
     for side in ("before", "after"):
         links, step = episodic.passages[side], seeds
         for _ in range(reach):
-            step = links[step]
-            step = step[step != NO_PASSAGE]
-            pool.append(step)
-    return np.array(sorted(set(np.concatenate(pool).tolist())), np.intp)
+            step = links[step[step != NO_PASSAGE]]
+            pool[step] = True
+    return pool[:-1].nonzero()[0]

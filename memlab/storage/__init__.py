@@ -1,1 +1,1 @@
-"""The SQLite file, and the formats that go into and come out of it."""
+"""SQLite: the file, its tables and its migrations."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from memlab.errors import InputError, StorageError
 from memlab.paths import replacing
-from memlab.storage.schema import APPLICATION_ID, MIGRATIONS
+from memlab.storage.migrations import APPLICATION_ID, MIGRATIONS
 
 _BUSY_SECONDS = 120
 _RETRY_SECONDS = 0.002
@@ -56,16 +56,34 @@ class Database:
                 "foreign_keys = ON",
             ):
                 self._connection.execute(f"PRAGMA {setting}")
-        if version < len(MIGRATIONS):
-            with self._guard():
-                if self.path and not version:
-                    self.path.chmod(0o600)
-            with self.writing() as connection:
-                for migration in MIGRATIONS[self._format_version() :]:
-                    for statement in migration:
-                        connection.execute(statement)
-                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        if version == len(MIGRATIONS):
+            return
+        if (
+            self.path
+            and version
+            and not all(os.access(path, os.W_OK) for path in (self.path, self.path.parent))
+        ):
+            self._migrate_a_copy()
+            return
+        with self._guard():
+            if self.path and not version:
+                self.path.chmod(0o600)
+        self._migrate()
+
+    def _migrate(self) -> None:
+        with self.writing() as connection:
+            for migration in MIGRATIONS[self._format_version() :]:
+                migration(connection)
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _migrate_a_copy(self) -> None:
+        """A read-only file of an older format is read into RAM, and stays read-only there."""
+        with self._guard(), closing(self._connection) as stored:
+            self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            stored.backup(self._connection)
+        self._migrate()
+        self._connection.execute("PRAGMA query_only = ON")
 
     def _format_version(self) -> int:
         application, version, tables = self._connection.execute(
@@ -152,9 +170,19 @@ class Database:
             finally:
                 self._connection.set_authorizer(None)
 
-    def _vacuum(self) -> None:
+    @contextmanager
+    def _exclusive(self) -> Iterator[sqlite3.Connection]:
+        """Keeps every other process out across several transactions."""
         with self._guard():
-            self._connection.execute("VACUUM")
+            self._connection.execute("BEGIN EXCLUSIVE")
+            try:
+                self._connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+                self._connection.commit()
+                yield self._connection
+            finally:
+                self._connection.rollback()
+                self._connection.execute("PRAGMA locking_mode = NORMAL")
+                self._format_version()  # The lock is given up at the next read.
 
     def backup(self, path: Path) -> None:
         if path.exists():

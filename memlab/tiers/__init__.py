@@ -1,1 +1,1 @@
-"""The three tiers, and what moves between them."""
+"""The three tiers in RAM, and what moves between them."""

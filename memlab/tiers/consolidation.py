@@ -9,21 +9,14 @@ from itertools import islice
 from memlab.config import Config
 from memlab.language.cues import question_share
 from memlab.language.entities import find_entities
+from memlab.language.lasting import asks_to_remember
 from memlab.language.passages import sentences
-from memlab.language.statements import asks_to_remember, find_statements, is_todo
 from memlab.language.terms import HAN, count_chinese, terms
 from memlab.language.tokens import estimate_tokens
 from memlab.records import Episode, Turn
-from memlab.storage.store import ScopeWriter
-from memlab.tiers.analysis import own_words
+from memlab.storage.rows import ScopeReader, ScopeWriter
 
 _WORD = re.compile(f"[^\\W_{HAN}]+")
-
-
-def sessions_due(added: Sequence[Turn], config: Config) -> list[str]:
-    """Where new turns may close an episode. With no size limit, only a trigger needs a rereading."""
-    limited = config.consolidate_rounds or config.consolidate_tokens
-    return list(dict.fromkeys(turn.session for turn in added if limited or _is_trigger(turn, config)))
 
 
 def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: bool) -> None:
@@ -35,22 +28,21 @@ def consolidate(writer: ScopeWriter, session: str, config: Config, *, ended: boo
         run.append(turn)
         tokens += estimate_tokens(turn.text) if config.consolidate_tokens else 0
         full = 0 < 2 * config.consolidate_rounds <= len(run) or 0 < config.consolidate_tokens <= tokens
-        if full or _is_trigger(turn, config) or (ended and turn is pending[-1]):
-            writer.put_episode(summarise(run, config))
+        if full or _is_trigger(writer, turn, config) or (ended and turn is pending[-1]):
+            writer.put_episode(summarise(writer, run, config))
             run, tokens = [], 0
 
 
-def _is_trigger(turn: Turn, config: Config) -> bool:
-    return ("remember" in config.consolidate_on and asks_to_remember(own_words(turn))) or (
-        "decision" in config.consolidate_on and bool(_decisions(turn))
+def _is_trigger(reader: ScopeReader, turn: Turn, config: Config) -> bool:
+    stated = reader.statements_of(turn.id) if config.consolidate_on else ()
+    return any(
+        ("remember" in config.consolidate_on and asks_to_remember(text))
+        or ("decision" in config.consolidate_on and kind == "decision")
+        for text, kind, _ in stated
     )
 
 
-def _decisions(turn: Turn) -> list[str]:
-    return [statement.text for statement in find_statements(own_words(turn)) if statement.kind == "decision"]
-
-
-def summarise(turns: Sequence[Turn], config: Config) -> Episode:
+def summarise(reader: ScopeReader, turns: Sequence[Turn], config: Config) -> Episode:
     """Quote the sentences that share most with the rest, the user's own statements first."""
     # A long turn states its point first, and reading only its opening keeps it from drowning out the rest.
     openings = [(turn, turn.text[: config.passage_characters]) for turn in turns]
@@ -76,6 +68,9 @@ def summarise(turns: Sequence[Turn], config: Config) -> Episode:
         _as_written(term, next(s for (_, s), held in zip(said, term_sets, strict=True) if term in held))
         for term in islice(common, config.episode_labels)
     )
+    stated = [
+        statement for turn in turns if turn.role == "user" for statement in reader.statements_of(turn.id)
+    ]
     return Episode(
         session=turns[0].session,
         turn_ids=[turn.id for turn in turns],
@@ -83,8 +78,8 @@ def summarise(turns: Sequence[Turn], config: Config) -> Episode:
         source_ids=list(dict.fromkeys(said[index][0].id for index in sorted(quotes))),
         entities=[entity for entity, _ in entities.most_common(config.episode_labels)],
         tags=list(dict.fromkeys(tags)),
-        decisions=[decision for turn in turns for decision in _decisions(turn)],
-        todos=[sentence for turn, sentence in said if turn.role == "user" and is_todo(sentence)],
+        decisions=[text for text, kind, _ in stated if kind == "decision"],
+        todos=[text for text, kind, value in stated if (kind, value) == ("todo", "open")],
     )
 
 

@@ -6,12 +6,13 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import RLock
+from threading import Lock, RLock
 
 from memlab.config import Config
 from memlab.errors import StorageError
-from memlab.storage.store import ScopeReader, Stamp, Store
-from memlab.storage.vector_index import VectorIndex
+from memlab.indexes.vectors import VectorIndex
+from memlab.storage.rows import ScopeReader
+from memlab.storage.store import Stamp, Store
 from memlab.tiers.episodic import Episodic
 from memlab.tiers.semantic import Semantic
 
@@ -30,6 +31,9 @@ class Scope:
 
     def catch_up(self, reader: ScopeReader, stamp: Stamp) -> None:
         since = self.stamp.version
+        for number in self.episodic.numbers_of(reader.erased(since)):
+            self.semantic.erase(number)
+            self.episodic.erase(number)
         for batch in reader.batches(since):
             self.episodic.add(batch)
         for id, claim in reader.claims(since):
@@ -52,6 +56,7 @@ class OpenScopes:
         self._store = store
         self._scopes: OrderedDict[str, Scope] = OrderedDict()
         self._locks = [RLock() for _ in range(_LOCKS)]
+        self._table_lock = Lock()
         self.lookups = self.loads = 0
 
     def lock(self, name: str) -> RLock:
@@ -64,21 +69,22 @@ class OpenScopes:
             yield self._current(name, config)
 
     def _current(self, name: str, config: Config) -> Scope:
-        with self._store.lock:  # It guards the table of scopes too.
+        with self._table_lock:
             # Out of the table while it changes, so that an interrupted catch-up leaves nothing half done.
             scope = self._scopes.pop(name, None)
-            if scope is None or scope.stamp != self._store.stamp(name):
-                scope = self._caught_up(name, scope)
+        if scope is None or scope.stamp != self._store.stamp(name):
+            scope = self._caught_up(name, scope)
+        with self._table_lock:
             self._scopes[name] = scope
             while len(self._scopes) > config.open_scopes:
                 self._scopes.popitem(last=False)
             self.lookups += 1
-            return scope
+        return scope
 
     def _caught_up(self, name: str, scope: Scope | None) -> Scope:
         with self._store.read(name) as reader:
             stamp = self._store.stamp(name)
-            if scope is None or scope.stamp.epoch != stamp.epoch:
+            if scope is None or scope.stamp.epoch != stamp.epoch or scope.episodic.is_mostly_erased:
                 folder = self._snapshot_folder(name)
                 scope = Scope(stamp.epoch, folder and folder / "vectors.faiss")
                 self.loads += 1
@@ -87,10 +93,15 @@ class OpenScopes:
 
     def index(self, name: str, scope: Scope, config: Config) -> bool:
         """Bring a scope's vector index up to date, and say whether it has one."""
-        if not (scope.episodic.turns and config.dense_candidates):
+        if not (scope.episodic.numbers and config.dense_candidates):
             return False
         scope.index.sync(scope.episodic.vectors, config)
-        if scope.index.worth_saving and (folder := self._snapshot_folder(name)):
+        # The index still holds the vectors of turns erased since it was loaded, and those must not reach disk.
+        if (
+            scope.index.worth_saving
+            and not scope.episodic.erased_count
+            and (folder := self._snapshot_folder(name))
+        ):
             # Under the write lock, so that it cannot outlive an erasure. A search needs no snapshot,
             # so a busy, full or read-only database must neither delay nor fail it.
             with suppress(StorageError), self._store.writing(wait=False):
@@ -99,9 +110,14 @@ class OpenScopes:
                     scope.index.save()
         return True
 
-    def discard(self, name: str) -> None:
-        """Drop a scope from RAM, and its snapshot from disk. Call it inside a write transaction."""
-        self._scopes.pop(name, None)
+    def refresh(self, name: str, config: Config) -> None:
+        """Bring a scope up to date if it is in RAM, so that what was erased does not linger there."""
+        with self.lock(name):
+            if name in self._scopes:
+                self._current(name, config)
+
+    def delete_snapshot(self, name: str) -> None:
+        """Call it inside a write transaction."""
         if (folder := self._snapshot_folder(name)) and folder.exists():
             shutil.rmtree(folder)
 

@@ -1,135 +1,236 @@
-"""L3: facts and promoted entities.
+"""L3: facts and the profile.
 
-Neither is stored. Both are worked out from per-turn claims and mentions, so the order of import cannot
-matter, and erasing a turn undoes all that followed from it.
+Neither is stored. Both are worked out from per-turn claims, so the order of import cannot matter,
+and erasing a turn undoes all that followed from it.
 """
 
+import hashlib
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Reversible
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from datetime import datetime
-from itertools import islice
+from typing import NamedTuple
 
 from memlab.config import Config
-from memlab.records import Claim, Fact, Turn
+from memlab.language.terms import terms
+from memlab.records import Claim, Fact
 from memlab.tiers.episodic import Episodic
-from memlab.tiers.history import History, grown, order
-from memlab.tiers.revisions import Revisions, Said
 
-Matter = tuple[str, str]  # Who it is about, and what.
+Matter = tuple[str, str]  # Whom it is about, and what.
+
+_COMMON = 30  # A term that so many matters share singles none out.
 
 
-@dataclass(frozen=True, slots=True)
-class Entity:
-    name: str
-    sessions: int
-    promoted: bool
-    confidence: float
-    source_ids: tuple[str, ...]
+class Said(NamedTuple):
+    """A claim in its place: those told as history first, then the rest from the oldest to the current."""
+
+    is_current: bool
+    holds_from: datetime
+    at: datetime
+    number: int  # Of its turn.
+    value: str
+
+
+class Held(NamedTuple):
+    """A fact, the passage that last stated it, and the passage that replaced it, if any."""
+
+    fact: Fact
+    passage: int
+    replacement: int | None
 
 
 class Semantic:
+    """A fact is a run of claims that give one matter the same value. The next run supersedes it."""
+
     def __init__(self, episodic: Episodic) -> None:
         self._episodic = episodic
-        self._claims: defaultdict[Matter, dict[tuple[int, str], Claim]] = defaultdict(dict)
-        self._histories: dict[Matter, History] = {}
-        self._revisions: defaultdict[str, Revisions] = defaultdict(Revisions)  # By whom they are about.
-        self._growth: tuple[float, float] | None = None  # The knobs that the histories were made under.
-        self.matters_of: dict[int, dict[Matter, None]] = {}  # By turn number.
+        self._histories: defaultdict[Matter, list[Said]] = defaultdict(list)
+        self._claims: dict[
+            int, dict[tuple[Matter, str], Claim]
+        ] = {}  # By turn number, then matter and value.
+        self._held: defaultdict[Matter, dict[int, Held]] = defaultdict(dict)  # By place in the history.
+        self._growth = (0.0, 0.0)  # The knobs that those were made under.
+        self._standing: dict[Matter, None] = {}
+        self._profile: list[Held] | None = None
+        self._about: defaultdict[tuple[str, str], set[Matter]] = defaultdict(set)  # By person and term.
+        self._enders: defaultdict[tuple[str, str], set[Matter]] = defaultdict(set)
 
     def add(self, id: str, claim: Claim) -> None:
-        number = self._episodic.numbers[id]
-        turn = self._episodic.turns[number]
-        matter, key = (turn.who, claim.statement.matter), (number, claim.statement.value)
-        history = self._histories.get(matter)
-        if history and key not in self._claims[matter] and history.ends_before(order(number, turn, claim)):
-            history.append(number, turn, claim)
-        else:
-            self._histories.pop(matter, None)
-        if key not in self._claims[matter]:
-            self._revisions[turn.who].add(number, turn, claim)
-        self._claims[matter][key] = claim
-        self.matters_of.setdefault(number, {})[matter] = None
+        number, statement = self._episodic.numbers[id], claim.statement
+        matter, claims = (
+            (self._episodic.turns[number].who, statement.matter),
+            self._claims.setdefault(number, {}),
+        )
+        history, said = self._histories[matter], self._said(number, claim)
+        if old := claims.get((matter, statement.value)):
+            history.remove(self._said(number, old))
+        history.insert(bisect_left(history, said), said)
+        claims[matter, statement.value] = claim
+        if claim.standing or claim.confirmed:
+            self._standing[matter] = None
+        for term in self._key_terms(claim):
+            (self._enders if statement.ends else self._about)[matter[0], term].add(matter)
+        row = self._episodic.passages[self._episodic.passage_with(number, statement.text)]
+        row["lasting"], row["confirmed"] = (
+            max(row["lasting"], statement.confidence),
+            max(row["confirmed"], claim.confirmed),
+        )
+        self._changed(matter, claim)
+
+    def erase(self, number: int) -> None:
+        for (matter, _), claim in self._claims.pop(number, {}).items():
+            self._histories[matter].remove(self._said(number, claim))
+            self._changed(matter, claim)
+            if not self._histories[matter]:
+                del self._histories[matter]
+                self._standing.pop(matter, None)
+                for term in self._key_terms(claim):
+                    self._about[matter[0], term].discard(matter)
+                    self._enders[matter[0], term].discard(matter)
+
+    def _said(self, number: int, claim: Claim) -> Said:
+        at = self._episodic.turns[number].time
+        return Said(not claim.statement.past, claim.holds_from, at, number, claim.statement.value)
+
+    def _claim(self, matter: Matter, said: Said) -> Claim:
+        return self._claims[said.number][matter, said.value]
+
+    @staticmethod
+    def _key_terms(claim: Claim) -> set[str]:
+        said = claim.statement
+        return set(
+            said.ends.split()
+            or (said.matter.partition(":")[2].split() if said.kind == "todo" else terms(said.text))
+        )
+
+    def _changed(self, matter: Matter, claim: Claim) -> None:
+        """Drop what was worked out for a matter, and for those that it may end or compete with to be ended."""
+        keys = [(matter[0], term) for term in self._key_terms(claim)]
+        near = (self._about.get(key, ()) for key in keys if key in self._enders)
+        for changed in {matter}.union(*(matters for matters in near if len(matters) <= _COMMON + 1)):
+            self._held.pop(changed, None)
+            if changed in self._standing:
+                self._profile = None
 
     def facts(self, config: Config) -> list[Fact]:
-        histories = (self._history(matter, config) for matter in self._claims)
-        return [self._revised(fact) for history in histories for fact in history.facts()]
+        facts = (held.fact for matter in self._histories for held in self._runs(matter, config))
+        # A report that a task is done only closes the to-do.
+        return [fact for fact in facts if (fact.kind, fact.value, fact.status) != ("todo", "done", "active")]
 
-    def stated_in(self, turn: int, config: Config) -> list[Fact]:
-        histories = (self._history(matter, config) for matter in self.matters_of.get(turn, ()))
-        return [self._revised(fact) for history in histories for fact in history.stated_in(turn)]
+    def _runs(self, matter: Matter, config: Config) -> Iterator[Held]:
+        place = 0
+        while place < len(self._histories[matter]):
+            yield (held := self._at(matter, place, config))
+            place += len(held.fact.source_ids)
 
-    def current(self, fact: Fact, config: Config) -> Fact | None:
-        """The fact that holds today in place of `fact`, however many changes lie between."""
-        matter, seen = fact.matter, set()
-        while matter not in seen:
-            seen.add(matter)
-            last = self._history((fact.subject, matter), config).last()
-            if not (said := self._replacement(last)):
-                return last if last.status == "active" else None
-            matter = said.statement.matter
-        return None
-
-    def _replacement(self, fact: Fact) -> Said | None:
-        return self._revisions[fact.subject].replacement(fact.source_ids[-1], fact.matter)
-
-    def _revised(self, fact: Fact) -> Fact:
-        """The fact, as history if a claim on another matter has replaced it."""
-        if said := self._replacement(fact):
-            return replace(fact, status="superseded", valid_until=said.claim.holds_from)
-        return fact
-
-    def claims_behind(self, fact: Fact) -> list[tuple[str, Claim]]:
-        turns, sources = self._episodic.turns, set(fact.source_ids)
-        claims = self._claims[fact.subject, fact.matter].items()
+    def stated_in(self, number: int, config: Config) -> list[Held]:
         return [
-            (turns[n].id, claim)
-            for (n, value), claim in claims
-            if turns[n].id in sources and value == fact.value
+            self._at(matter, bisect_left(self._histories[matter], self._said(number, claim)), config)
+            for (matter, _), claim in self._claims.get(number, {}).items()
         ]
 
-    def _history(self, matter: Matter, config: Config) -> History:
+    def may_be_outdated(self, number: int) -> bool:
+        """A quick test that spares most turns the working out of their facts."""
+        claims = self._claims.get(number)
+        return claims is not None and any(
+            len(self._histories[matter]) > 1
+            or claim.expires
+            or (self._enders and self._ending(matter, claim))
+            for (matter, _), claim in claims.items()
+        )
+
+    def profile(self, config: Config) -> list[Held]:
+        """The facts that hold and belong in every context. It is the same list until one of them changes."""
+        self._follow(config)
+        if self._profile is None:
+            latest = (self._at(matter, len(self._histories[matter]) - 1, config) for matter in self._standing)
+            self._profile = [held for held in latest if held.fact.status == "active" and held.fact.in_profile]
+        return self._profile
+
+    def claims_behind(self, fact: Fact) -> list[tuple[str, Claim]]:
+        matter, numbers = (fact.subject, fact.matter), self._episodic.numbers
+        claims = ((id, self._claims[numbers[id]]) for id in fact.source_ids)
+        return [
+            (id, by_value.get((matter, fact.value)) or by_value[matter, "open"]) for id, by_value in claims
+        ]
+
+    def _follow(self, config: Config) -> None:
         if (growth := (config.confidence_growth, config.confidence_ceiling)) != self._growth:
-            self._histories, self._growth = {}, growth
-        if matter not in self._histories:
-            history, turns = History(config), self._episodic.turns
-            claims = [(number, turns[number], claim) for (number, _), claim in self._claims[matter].items()]
-            for claimed in sorted(claims, key=lambda claimed: order(*claimed)):
-                history.append(*claimed)
-            self._histories[matter] = history
-        return self._histories[matter]
+            self._held.clear()
+            self._growth, self._profile = growth, None
 
-    def entity(self, name: str, config: Config) -> Entity:
-        turns = sorted(
-            (self._episodic.turns[n] for n in self._episodic.mentions.get(name, ())), key=lambda t: t.time
+    def _at(self, matter: Matter, place: int, config: Config) -> Held:
+        """The fact of the run that holds a place in a matter's history."""
+        self._follow(config)
+        known, history = self._held[matter], self._histories[matter]
+        if place not in known:
+            own, start, stop = (history[place].is_current, history[place].value), place, place + 1
+            while start and (history[start - 1].is_current, history[start - 1].value) == own:
+                start -= 1
+            while stop < len(history) and (history[stop].is_current, history[stop].value) == own:
+                stop += 1
+            known.update(dict.fromkeys(range(start, stop), self._run(matter, start, stop, config)))
+        return known[place]
+
+    def _run(self, matter: Matter, start: int, stop: int, config: Config) -> Held:
+        history, turns = self._histories[matter], self._episodic.turns
+        run = history[start:stop]
+        claims = [self._claim(matter, said) for said in run]
+        latest, confirmed = claims[-1].statement, any(claim.confirmed for claim in claims)
+        # The next claim ends it, and the last one on that matter says what holds instead.
+        ender, end = (
+            (matter, history[stop])
+            if stop < len(history)
+            else self._ending(matter, claims[-1]) or (matter, None)
         )
-        promoted_at = _promotion(turns, config)
-        since = 0 if promoted_at is None else len({turn.session for turn in turns[promoted_at:]})
-        confidence = grown(config.promote_confidence, since - 1, config) if since else 0.0
-        return Entity(
-            name, len({t.session for t in turns}), bool(since), confidence, tuple(t.id for t in turns)
+        is_done = bool(end and end.value == "done")
+        surest = max(claim.statement.confidence for claim in claims)
+        identity = repr((*matter, latest.value, turns[run[0].number].id))
+        fact = Fact(
+            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+            text=latest.text,
+            kind=latest.kind,
+            subject=matter[0],
+            matter=latest.matter,
+            value="done" if is_done else latest.value,
+            status="done" if is_done else "superseded" if end or latest.past else "active",
+            confidence=1.0 if confirmed else grown(surest, len(run) - 1, config),
+            confirmed=confirmed,
+            source_ids=tuple(turns[said.number].id for said in run),
+            valid_from=run[0].holds_from,
+            valid_until=end.holds_from if end and not latest.past else claims[-1].expires,
+            in_profile=not (end or latest.past) and (confirmed or any(claim.standing for claim in claims)),
         )
+        current = self._passage(ender, self._histories[ender][-1]) if end else None
+        return Held(fact, self._passage(matter, run[-1]), current)
+
+    def _passage(self, matter: Matter, said: Said) -> int:
+        return self._episodic.passage_with(said.number, self._claim(matter, said).statement.text)
+
+    def _ending(self, matter: Matter, claim: Claim) -> tuple[Matter, Said] | None:
+        """The later claim on another matter that ends this one, and could mean no other."""
+        if not self._enders or claim.statement.ends:
+            return None
+        enders = set().union(*(self._enders.get((matter[0], term), ()) for term in self._key_terms(claim)))
+        for said, ender in sorted((self._histories[ender][-1], ender) for ender in enders):
+            if self._ended_by(ender, said) == [matter]:
+                return ender, said
+        return None
+
+    def _ended_by(self, ender: Matter, said: Said) -> list[Matter]:
+        ending = self._claim(ender, said)
+        named = self._key_terms(ending)
+        groups = (self._about.get((ender[0], term), ()) for term in named)
+        ended = []
+        for matter in set().union(*(group for group in groups if len(group) <= _COMMON)):
+            claim = self._claim(matter, last := self._histories[matter][-1])
+            own, is_todo = self._key_terms(claim), claim.statement.kind == "todo"
+            fits = named <= own or (is_todo and own <= named)
+            if fits and last < said and is_todo == (ending.statement.kind == "todo"):
+                ended.append(matter)
+        return ended
 
 
-def _promotion(turns: list[Turn], config: Config) -> int | None:
-    """The index of the mention with which an entity had come up often enough, within the time allowed."""
-    sessions: dict[str, datetime] = {}  # Each with its latest mention, the oldest first.
-    by_user: list[datetime] = []
-    for index, turn in enumerate(turns):
-        sessions.pop(turn.session, None)
-        sessions[turn.session] = turn.time
-        by_user += [turn.time] * (turn.role == "user")
-        if len(sessions) >= config.promote_sessions and len(by_user) >= config.promote_user_mentions:
-            needed = _last(sessions.values(), config.promote_sessions) + _last(
-                by_user, config.promote_user_mentions
-            )
-            if (
-                not config.promote_hours
-                or (turn.time - min(needed)).total_seconds() <= 3600 * config.promote_hours
-            ):
-                return index
-    return None
-
-
-def _last(times: Reversible[datetime], count: int) -> list[datetime]:
-    return list(islice(reversed(times), count))
+def grown(confidence: float, repeats: int, config: Config) -> float:
+    growth = config.confidence_growth ** min(repeats, 100)
+    return max(confidence, min(config.confidence_ceiling, confidence * growth))

@@ -1,25 +1,43 @@
 """L1: the end of a live session. It is read from L2's copy in RAM, so no turn can fall between the two."""
 
+import numpy as np
+
 from memlab.config import Config
 from memlab.language.cues import question_share
-from memlab.language.statements import is_todo
-from memlab.records import Turn
-from memlab.tiers.episodic import Episodic
+from memlab.tiers.scope import Scope
+
+REMEMBERED = "remembered"  # The session that holds the facts that a user typed. It is no conversation.
 
 
-def working_turns(episodic: Episodic, session: str | None, config: Config) -> list[Turn]:
-    """The session's latest turns, oldest first, after any still open from just before them."""
+def working_turns(scope: Scope, session: str | None, config: Config, without: int | None = None) -> list[int]:
+    """The numbers of a session's latest turns, oldest first, after any still open from just before them."""
     if session is None or "l1" not in config.tiers or not config.working_turns:
         return []
-    numbers = episodic.sessions.get(session, [])[-(config.working_turns + config.open_turns) :]
-    turns = [episodic.turns[number] for number in numbers]
-    earlier = turns[: -config.working_turns]
+    reach = config.working_turns + config.open_turns
+    numbers = [n for n in scope.episodic.sessions.get(session, [])[-reach - 1 :] if n != without][-reach:]
+    earlier = numbers[: -config.working_turns]
     still_open = [
-        turn for turn, following in zip(earlier, turns[1:], strict=False) if _is_open(turn, following)
+        n for n, after in zip(earlier, numbers[1:], strict=False) if _is_open(scope, n, after, config)
     ]
-    return still_open + turns[len(earlier) :]
+    return still_open + numbers[len(earlier) :]
 
 
-def _is_open(turn: Turn, following: Turn) -> bool:
-    unanswered = question_share(turn.text) > 0 and following.who == turn.who
-    return turn.role == "user" and (unanswered or is_todo(turn.text))
+def _is_open(scope: Scope, number: int, after: int, config: Config) -> bool:
+    turn, following = scope.episodic.turns[number], scope.episodic.turns[after]
+    unanswered = turn.role == "user" and question_share(turn.text) > 0 and following.who == turn.who
+    return unanswered or any(held.fact.value == "open" for held in scope.semantic.stated_in(number, config))
+
+
+def last_session_end(scope: Scope, live: str, config: Config) -> list[int]:
+    """The last turns of the session, other than the live one, in which someone last spoke."""
+    episodic = scope.episodic
+    others = episodic.present.copy()
+    for name in (live, REMEMBERED):
+        for number in episodic.sessions.get(name, ()):
+            others[episodic.passages_of(number)] = False
+    if not others.any():
+        return []
+    # Reversed, so that of turns with one time the last stored wins.
+    latest = len(others) - 1 - int(np.where(others, episodic.passages["at"], -np.inf)[::-1].argmax())
+    session = episodic.turns[episodic.passages["turn"][latest]].session
+    return episodic.sessions[session][-config.resume_turns :]

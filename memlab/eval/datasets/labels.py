@@ -21,7 +21,7 @@ from memlab.io.tables import Columns, cell_text, keyword, read_table
 from memlab.io.times import TimeReader
 from memlab.memory import Memory
 from memlab.records import Turn
-from memlab.tiers.intake import clean_turns
+from memlab.writing.intake import clean_turns
 
 Chats: TypeAlias = "Memory | Source | Sequence[Memory | Source | Turn]"
 

@@ -19,8 +19,12 @@ from memlab.records import FactKind, Turn
 TimeLike = datetime | date | np.datetime64 | str | float | None
 
 _FIELDS = Turn.__slots__
+_MESSAGE_FIELDS = (
+    *("content", "name", "refusal", "annotations", "audio", "tool_calls", "tool_call_id", "function_call"),
+    *("reasoning", "reasoning_content", "thinking", "images", "tool_name"),
+)
 _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "developer": "system"}
-_ROLES |= {role: role for role in ("user", "assistant", "system", "tool")}
+_ROLES |= {"function": "tool"} | {role: role for role in ("user", "assistant", "system", "tool")}
 
 
 def clean_text(value: object, what: str, limit: int) -> str:
@@ -95,11 +99,23 @@ def _is_missing(value: Any) -> bool:
     return value is None or value is getattr(sys.modules.get("pandas"), "NA", None)
 
 
+def _from_message(message: Mapping[str, Any]) -> dict[str, Any]:
+    """A turn's fields from an OpenAI-shaped message. Only what was said is kept: no image, and no tool call."""
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, list):
+        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        content = "\n".join(clean_text(part, "content", limits.TURN_CHARACTERS) for part in parts if part)
+    own = {name: value for name, value in message.items() if name not in _MESSAGE_FIELDS}
+    return {"text": content, "speaker": message.get("name"), **own}
+
+
 def _clean_turn(item: Turn | Mapping[str, Any], mask: bool, repeats: Counter[str]) -> Turn:
     if isinstance(item, Turn):
         item = {name: getattr(item, name) for name in _FIELDS}
     if not isinstance(item, Mapping):
-        raise InputError(f"expected a dict with a 'text', not {type(item).__name__}")
+        raise InputError(f"expected a dict with a 'text' or a 'content', not {type(item).__name__}")
+    if "text" not in item and ("content" in item or "tool_calls" in item):
+        item = _from_message(item)
     if unknown := [name for name in item if name not in _FIELDS]:
         raise InputError(f"unknown field {unknown[0]!r}; a turn has {', '.join(_FIELDS)}")
     given = {name: value for name, value in item.items() if not _is_missing(value)}

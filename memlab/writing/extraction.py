@@ -5,20 +5,21 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Condition, Thread
-from typing import get_args
 
 from memlab.errors import MemlabError
+from memlab.language.cues import question_share
+from memlab.language.lasting import own_sentences
 from memlab.language.passages import passages
 from memlab.language.patterns import fold
 from memlab.language.terms import terms
-from memlab.language.voice import own_assertions
 from memlab.models.readers import Reader, Schema
-from memlab.records import FactKind, Statement, Turn
+from memlab.records import Statement, Turn
 from memlab.storage.store import Store
-from memlab.tiers.analysis import claim, note, own_words
+from memlab.writing.analysis import claim, note
 
 _log = logging.getLogger(__name__)
 
+_KINDS = ("preference", "fact", "decision", "correction")
 _MOST_FACTS = 4
 _REPLY_TOKENS = 320
 _PASSAGE_CHARACTERS = 2000
@@ -31,7 +32,7 @@ _PROMPT = (
 )
 _FIELDS = {
     "quote": {"type": "string"},
-    "kind": {"enum": get_args(FactKind)},
+    "kind": {"enum": _KINDS},
     "confidence": {"enum": _CONFIDENCES},
 }
 _FACT = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS), "additionalProperties": False}
@@ -97,7 +98,8 @@ class Extraction:
 
     def _extract(self, scope: str, turn: Turn) -> None:
         # The model reads only sentences that could be kept, which spares it most turns of a chat.
-        said = own_assertions(own_words(turn))
+        own = (turn.text[start:stop] for start, stop in own_sentences(turn.text))
+        said = [sentence for sentence in own if not question_share(sentence)]
         text, found = "\n".join(said), []
         for start, stop in passages(text, _PASSAGE_CHARACTERS) if said else ():
             if self._stopped:
@@ -105,7 +107,7 @@ class Extraction:
             found += self._read(text[start:stop])
         with self._store.write(scope) as writer:
             if writer.turn(turn.id) == turn:  # It may have been erased while the model read it.
-                known = writer.statement_texts(turn.id)
+                known = [text for text, _, _ in writer.statements_of(turn.id)]
                 for statement in found:
                     if not any(text in statement.text for text in known):
                         writer.put_claim(turn.id, claim(statement, turn))
@@ -122,7 +124,7 @@ class Extraction:
         return [
             note(sentence, fact["kind"], fact["confidence"] / 10)
             for fact in json.loads(reply.text)["facts"]
-            if fact["kind"] in get_args(FactKind) and fact["confidence"] in _CONFIDENCES
+            if fact["kind"] in _KINDS and fact["confidence"] in _CONFIDENCES
             for sentence in said
             if _quotes(fact["quote"], sentence)
         ]

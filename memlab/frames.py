@@ -11,6 +11,7 @@ import pandas as pd
 from memlab.config import Config
 from memlab.errors import InputError
 from memlab.records import Episode, Fact, Turn
+from memlab.tiers.entities import entity
 from memlab.tiers.lifecycle import facts_at
 from memlab.tiers.scope import OpenScopes, Scope
 from memlab.tiers.working import working_turns
@@ -24,7 +25,7 @@ _TYPES = {
         "datetime64[us, UTC]",
     ),
     **dict.fromkeys(("mentions", "sessions"), "int64"),
-    **dict.fromkeys(("confirmed", "promoted"), "bool"),
+    **dict.fromkeys(("confirmed", "promoted", "in_profile"), "bool"),
     "confidence": "float64",
     "utc_offset": "timedelta64[us]",
 }
@@ -41,16 +42,17 @@ def _cells(record: Episode | Fact) -> tuple[Any, ...]:
 
 
 def _turns(scope: Scope, now: datetime, config: Config) -> Rows:
-    return map(_turn_row, scope.episodic.turns)
+    return (_turn_row(scope.episodic.turns[number]) for number in scope.episodic.numbers.values())
 
 
 def _working(scope: Scope, now: datetime, config: Config) -> Rows:
     episodic = scope.episodic
-    return (_turn_row(turn) for name in episodic.sessions for turn in working_turns(episodic, name, config))
+    numbers = (number for name in episodic.sessions for number in working_turns(scope, name, config))
+    return (_turn_row(episodic.turns[number]) for number in numbers)
 
 
 def _episodes(scope: Scope, now: datetime, config: Config) -> Rows:
-    for episode in scope.episodic.episodes:
+    for episode in scope.episodic.episodes.values():
         times = [scope.episodic.turn(id).time for id in episode.turn_ids]
         yield *_cells(episode), min(times), max(times)
 
@@ -62,10 +64,10 @@ def _facts(scope: Scope, now: datetime, config: Config) -> Rows:
 def _entities(scope: Scope, now: datetime, config: Config) -> Rows:
     episodic = scope.episodic
     for name in episodic.mentions:
-        entity = scope.semantic.entity(name, config)
-        ids = list(entity.source_ids)
+        found = entity(episodic, name, config)
+        ids = list(found.source_ids)
         first, last = episodic.turn(ids[0]).time, episodic.turn(ids[-1]).time
-        yield name, len(ids), entity.sessions, entity.promoted, entity.confidence, first, last, ids
+        yield name, len(ids), found.sessions, found.promoted, found.confidence, first, last, ids
 
 
 _FRAMES: dict[str, tuple[Callable[[Scope, datetime, Config], Rows], list[str]]] = {

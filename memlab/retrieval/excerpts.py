@@ -1,0 +1,39 @@
+"""The part of a long turn that a context shows."""
+
+from collections.abc import Mapping
+
+from memlab.language.passages import Span, sentences
+
+_SLACK = 1.3  # A turn that is hardly longer than its excerpt would be is shown whole.
+_TELLING_TERMS = 8
+
+
+def excerpt(text: str, passage: Span, characters: int, rarity: Mapping[str, float]) -> str:
+    """Whole sentences of at least `characters`, around the one in `passage` that has most of the terms."""
+    if len(text) <= _SLACK * characters:
+        return text
+    floor, ceiling = passage
+    if ceiling - floor < characters:
+        floor, ceiling = max(0, floor - characters), min(len(text), ceiling + characters)
+    spans = [(floor + start, floor + stop) for start, stop in sentences(text[floor:ceiling])]
+    if not spans:
+        return ""
+    # Terms are stems, so a word that holds one is a match, and no sentence needs to be stemmed.
+    folded = text[floor:ceiling].lower()
+    found = [(term, weight) for term, weight in rarity.items() if term in folded][:_TELLING_TERMS]
+    scores = [
+        sum(weight for term, weight in found if term in folded[start - floor : stop - floor])
+        if passage[0] <= start < passage[1]
+        else -1
+        for start, stop in spans
+    ]
+    first = last = scores.index(max(scores))
+    length = spans[first][1] - spans[first][0]
+    while length < characters and last - first + 1 < len(spans):
+        if last + 1 < len(spans) and (not first or scores[last + 1] >= scores[first - 1]):
+            added = last = last + 1
+        else:
+            added = first = first - 1
+        length += spans[added][1] - spans[added][0]
+    start, stop = spans[first][0], spans[last][1]
+    return ("… " if text[:start].strip() else "") + text[start:stop] + (" …" if text[stop:].strip() else "")

@@ -1,0 +1,1 @@
+"""Everything that changes a memory: checking, analysing, storing, editing and erasing turns."""
