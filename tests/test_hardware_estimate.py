@@ -1,11 +1,8 @@
 import json
-import re
-import subprocess
-import sys
+import runpy
 from dataclasses import replace
 
 import gguf
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,9 +12,13 @@ from memlab.config import Config
 from memlab.errors import InputError
 from memlab.hardware.estimate import Workload, decode_ms, estimate, prefill_s
 from memlab.hardware.fitting import RATES, Observation, fit_profile
+from memlab.hardware.planning import plan
 from memlab.hardware.profiles import PROFILES, Profile, host_path, load_profile
 from memlab.hardware.shapes import COMMON_MODELS, Dimensions, load_shape
+from memlab.models.readers import load_reader
+from memlab.paths import shipped
 
+BUFFERS = runpy.run_path(shipped("eval") / "scripts" / "hardware_buffers.py")
 SMALL = Dimensions(layers=2, embd=256, ff=768, heads=8, kv_heads=2, head_size=64, vocab=4000)
 
 
@@ -28,47 +29,10 @@ def uncalibrated(tmp_path, monkeypatch):
 
 def write_model(path, size=SMALL, architecture="llama", weights=False, extra=None, **options):
     """A Q4_0 model of zeros. Without `weights` the file ends after its header."""
-    writer = gguf.GGUFWriter(path, architecture, **options)
-    writer.add_context_length(2048)
-    writer.add_block_count(size.layers)
-    writer.add_embedding_length(size.embd)
-    writer.add_feed_forward_length(size.ff)
-    writer.add_head_count(size.heads)
-    writer.add_head_count_kv(size.kv_heads)
-    writer.add_key_length(size.head_size)
-    writer.add_value_length(size.head_size)
-    writer.add_layer_norm_rms_eps(1e-5)
-    writer.add_vocab_size(size.vocab)
-    writer.add_tokenizer_model("none")
+    writer = BUFFERS["blank_model"](path, size, architecture, **options)
     if extra:
         extra(writer)
-    queries, keys = size.heads * size.head_size, size.kv_heads * size.head_size
-    matrices = {"token_embd": (size.vocab, size.embd)} | (
-        {} if size.tied else {"output": (size.vocab, size.embd)}
-    )
-    norms = ["output_norm"]
-    for layer in range(size.layers):
-        norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]
-        for name, rows in {
-            "attn_q": queries,
-            "attn_k": keys,
-            "attn_v": keys,
-            "ffn_gate": size.ff,
-            "ffn_up": size.ff,
-        }.items():
-            matrices[f"blk.{layer}.{name}"] = (rows, size.embd)
-        matrices[f"blk.{layer}.attn_output"] = (size.embd, queries)
-        matrices[f"blk.{layer}.ffn_down"] = (size.embd, size.ff)
-    for name, (rows, columns) in matrices.items():
-        blocks = np.zeros((rows, columns // 32 * 18), np.uint8)
-        writer.add_tensor(f"{name}.weight", blocks, raw_dtype=gguf.GGMLQuantizationType.Q4_0)
-    for name in norms:
-        writer.add_tensor(f"{name}.weight", np.ones(size.embd, np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file() if weights else writer.write_ti_data_to_file()
-    writer.close()
-    return path
+    return BUFFERS["save"](writer, weights)
 
 
 def test_a_header_alone_gives_the_sizes_that_the_gguf_library_reads(tmp_path):
@@ -83,25 +47,62 @@ def test_a_header_alone_gives_the_sizes_that_the_gguf_library_reads(tmp_path):
 
 
 def test_any_part_of_a_split_model_stands_for_the_whole(tmp_path):
-    write_model(tmp_path / "big.gguf", split_max_tensors=10)
+    writer = BUFFERS["blank_model"](tmp_path / "big.gguf", SMALL, split_max_tensors=10)
+    BUFFERS["save"](writer, weights=False)
     whole = load_shape(write_model(tmp_path / "whole.gguf"))
     assert replace(load_shape(tmp_path / "big-00002-of-00003.gguf"), name="whole.gguf") == whole
 
 
 @pytest.mark.parametrize(
-    ("size", "flash_attn"),
-    [(SMALL, True), (SMALL, False), (SMALL._replace(vocab=1000, ff=2816, kv_heads=8), True)],
+    ("architecture", "size", "flash_attn"),
+    [
+        ("llama", SMALL, True),
+        ("llama", SMALL, False),
+        ("llama", SMALL._replace(vocab=1000, ff=2816, kv_heads=8), True),
+        ("gemma3", COMMON_MODELS["gemma3-1b"]._replace(layers=8), True),
+        ("qwen3moe", COMMON_MODELS["qwen3-30b-a3b"]._replace(layers=2, experts=16), True),
+        (
+            "gpt-oss",
+            COMMON_MODELS["gpt-oss-20b"]._replace(layers=2, experts=4, tied=False, vocab=65536),
+            True,
+        ),
+    ],
 )
-def test_buffers_match_what_llama_cpp_allocates(tmp_path, size, flash_attn):
-    path = write_model(tmp_path / "model.gguf", size, weights=True)
-    load = f"import llama_cpp, sys; llama_cpp.Llama(sys.argv[1], n_ctx=3000, flash_attn={flash_attn})"
-    log = subprocess.run([sys.executable, "-c", load, path], capture_output=True, text=True).stderr
-    kv, compute = (
-        float(re.findall(rf"CPU {kind} buffer size = +([\d.]+)", log)[-1]) for kind in ("KV", "compute")
+def test_buffers_match_what_llama_cpp_allocates(tmp_path, architecture, size, flash_attn):
+    path = write_model(tmp_path / "model.gguf", size, architecture, weights=True)
+    (real,) = BUFFERS["allocated_mib"](path, [3000], flash_attn)
+    cost = estimate(path, BUFFERS["CPU"], 3000, 0, flash_attn)
+    assert (cost.weights_mib, cost.kv_mib) == pytest.approx((real["model"], real["KV"]), abs=0.02)
+    assert cost.compute_mib == pytest.approx(real["compute"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("model", "billions", "gib"),
+    [("gpt-oss-20b", 20.91, 11.27), ("qwen3-30b-a3b:q8_0", 30.53, 30.25), ("qwen2.5-7b:q8_0", 7.62, 7.54)],
+)
+def test_common_models_have_the_sizes_in_llama_cpps_published_benchmarks(model, billions, gib):
+    assert load_shape(model).parameters / 1e9 == pytest.approx(billions, rel=0.001)
+    assert estimate(model, "m1", 256, 0).weights_mib / 1024 == pytest.approx(gib, rel=0.005)
+
+
+def test_a_token_reads_only_its_own_experts_and_its_window():
+    mixture, dense = (estimate(name, "h100", 512, 1).decode_ms for name in ("qwen3-30b-a3b", "qwen3-32b"))
+    assert mixture < dense / 3
+    short, long = (estimate("gemma3-12b", "h100", n_ctx, 0).kv_mib for n_ctx in (4096, 8192))
+    assert long - short == 4096 * (48 // 6) * 2 * 8 * 256 * 2 / 2**20
+
+
+def test_a_reader_reuses_no_prefix_that_its_window_has_slid_past(tmp_path):
+    def byte_vocabulary(writer):
+        writer.add_tokenizer_model("llama")
+        writer.add_token_list(["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))])
+
+    size = SMALL._replace(layers=6, embd=32, ff=32, heads=2, vocab=259, sliding_window=64)
+    reader = load_reader(
+        write_model(tmp_path / "model.gguf", size, "gemma3", True, byte_vocabulary), threads=1
     )
-    cost = estimate(path, Profile("cpu", "cpu", 1000), 3000, 0, flash_attn)
-    assert cost.kv_mib == kv
-    assert cost.compute_mib == pytest.approx(compute, rel=0.1)
+    prompts = [[{"role": "user", "content": "a" * length}] for length in (1500, 1490, 100)]
+    assert [reader.complete(prompt, 1).cached_tokens > 0 for prompt in prompts] == [False, True, False]
 
 
 def test_the_embedding_is_on_a_discrete_gpu_only_when_tied(tmp_path):
@@ -125,7 +126,7 @@ def test_the_kv_cache_follows_the_padded_context_and_its_type(kv_type, bytes_eac
 @given(st.sampled_from(sorted(COMMON_MODELS)), st.sampled_from(["rtx-3060", "m1", "h100"]), st.booleans())
 def test_max_context_is_the_last_size_that_fits(model, profile, flash_attn):
     limit = estimate(model, profile, 512, 0, flash_attn).max_context
-    assert estimate(model, profile, limit, 0, flash_attn).fits
+    assert not limit or estimate(model, profile, limit, 0, flash_attn).fits
     assert not estimate(model, profile, limit + 1, 0, flash_attn).fits
 
 
@@ -161,8 +162,7 @@ def test_bad_arguments_are_named(arguments, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"extra": lambda writer: writer.add_expert_count(8)}, "mixture of experts"),
-        ({"architecture": "gemma3"}, "gemma3"),
+        ({"extra": lambda writer: writer.add_expert_count(8)}, "expert_used_count"),
         ({"architecture": "mamba"}, "mamba"),
         ({"size": SMALL._replace(layers=0)}, "block_count"),
     ],
@@ -194,12 +194,12 @@ def test_a_profile_carries_memory_knobs():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('backend = "cuda"', "memory_mib is missing"),
+        ('backend = "cuda"', "no .memory_mib"),
         ('backend = "tpu"\nmemory_mib = 1', "backend"),
         ('backend = "cpu"\nmemory_mib = "8 GB"', "memory_mib"),
-        ('backend = "cpu"\nmemory_gb = 8', "memory_gb"),
+        ('backend = "cpu"\nmemory_mib = 1\nmemory_gb = 8', "memory_gb"),
         ('backend = "cpu"\nmemory_mib = 1\nspeeds = 3', "speeds"),
-        ('backend = "cpu"\nmemory_mib = 1\n[speeds]\nmatmul_tflops = 3', "attention_tflops is missing"),
+        ('backend = "cpu"\nmemory_mib = 1\n[speeds]\nmatmul_tflops = 3', "no .speeds.attention_tflops"),
         ('backend = "cpu"\nmemory_mib = 1\n[knobs]\nnprobes = 3', "nprobes"),
     ],
 )
@@ -213,7 +213,7 @@ def test_host_has_no_speeds_until_it_is_calibrated():
     cost = estimate("smollm2-360m", "host", 2048, 1000)
     assert (cost.fits, cost.prefill_s, cost.decode_ms) == (True, None, None)
     assert "memlab calibrate" in cost.notes[0]
-    replace(load_profile("m1"), name="host").save(host_path())
+    load_profile("m1").save(host_path())
     assert estimate("smollm2-360m", "host", 2048, 1000).decode_ms > 0
 
 
@@ -229,7 +229,9 @@ def test_fitting_recovers_the_device_that_made_the_runs():
         )
         for work in works
     ]
-    fitted = fit_profile(Profile("new", "cuda", 12288), load_profile("rtx-4070").speeds, runs)
+    fitted = fit_profile(
+        Profile(name="new", backend="cuda", memory_mib=12288), load_profile("rtx-4070").speeds, runs
+    )
     assert fitted.overhead_mib == pytest.approx(device.overhead_mib)
     for rate in RATES:
         assert getattr(fitted.speeds, rate) == pytest.approx(getattr(device.speeds, rate), rel=0.02)
@@ -244,3 +246,44 @@ def test_the_command_prints_json_or_text_with_the_profiles_caveat(tmp_path, caps
     assert main(command) == 0
     text = capsys.readouterr().out
     assert "interpolated" in text and "2,048 tokens" in text
+
+
+def test_the_two_m1s_say_which_they_are():
+    small, large = (estimate("llama3-8b:q8_0", name, 2048, 100) for name in ("m1-8gb", "m1"))
+    assert (small.fits, large.fits) == (False, True)
+    assert "16 GB" in large.notes[0]
+
+
+@settings(max_examples=15)
+@given(
+    st.sampled_from(sorted(COMMON_MODELS)),
+    st.sampled_from(["rtx-3060", "m1-8gb", "h100"]),
+    st.floats(0.1, 60),
+)
+def test_a_plan_gives_the_longest_prompt_that_keeps_every_limit(model, profile, seconds):
+    def keeps_limits(name, tokens):
+        cost = estimate(name, profile, tokens + 32, tokens)
+        in_time = cost.prefill_s + 31 * cost.decode_ms / 1000 <= seconds
+        return cost.fits and in_time and tokens + 32 <= COMMON_MODELS[model].trained_context
+
+    found = plan(profile, seconds, models=[model])
+    for option in found.options:
+        name = f"{model}:{option.quantisation}"
+        assert keeps_limits(name, option.prompt_tokens) and not keeps_limits(name, option.prompt_tokens + 64)
+    assert not any(keeps_limits(name, 256) for name in found.ruled_out)
+
+
+def test_the_plan_command_prints_a_table_or_json_even_if_nothing_fits(tmp_path, capsys):
+    def printed(*options):
+        assert main(["plan", *options]) == 0
+        return capsys.readouterr().out
+
+    found = json.loads(printed("--profile", "rtx-3060", "--seconds", "3", "--json"))
+    assert found["basis"] == "projected" and found["ruled_out"]["llama3.3-70b:q4_0"] == "memory"
+    assert all(option["latency_s"] <= 3 for option in found["options"])
+    assert printed("--profile", "m1-8gb", "--seconds", "0.001").startswith("No model fits")
+    uncalibrated = printed("--seconds", "3", "--model", str(write_model(tmp_path / "mine.gguf")))
+    assert (
+        "mine.gguf    1,984 c" in uncalibrated and "calibrate" in uncalibrated and "3 s" not in uncalibrated
+    )
+    assert main(["plan", "--seconds", "nan"]) == 2

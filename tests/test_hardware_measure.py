@@ -10,6 +10,7 @@ from memlab.cli import main
 from memlab.errors import InputError, ReaderError
 from memlab.hardware.calibrate import calibrate
 from memlab.hardware.estimate import estimate
+from memlab.hardware.gpu import device_used_bytes
 from memlab.hardware.measure import measure, weigh_vram
 from memlab.hardware.profiles import MIB, detect_host, load_profile
 from memlab.models.readers import gguf_path
@@ -100,3 +101,13 @@ def test_the_host_is_its_nvidia_card(card, monkeypatch):
     monkeypatch.setattr("platform.system", lambda: "Linux")
     assert (detect_host().backend, detect_host().memory_mib) == ("cuda", 12288)
     assert detect_host(gpu=False).backend == "cpu"
+
+
+def test_a_gpu_that_shares_the_ram_reports_no_memory_of_its_own(card, monkeypatch):
+    def unsupported(_):
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+
+    monkeypatch.setattr("platform.system", lambda: "Linux")
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", unsupported)
+    assert (detect_host().backend, detect_host().memory_mib) == ("cuda", detect_host(gpu=False).memory_mib)
+    assert weigh_vram(CUDA_BUFFERS, device_used_bytes()) == (1000, "llama.cpp buffers")

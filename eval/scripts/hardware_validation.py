@@ -6,7 +6,6 @@ docs/hardware.md describes the columns of the measurements and each check.
 """
 
 import argparse
-from dataclasses import replace
 from itertools import permutations
 from pathlib import Path
 
@@ -16,12 +15,20 @@ from memlab.hardware.calibrate import calibrate, observe
 from memlab.hardware.estimate import Workload, estimate
 from memlab.hardware.fitting import RATES, Observation, fit_profile
 from memlab.hardware.profiles import Profile, Speeds, load_profile
-from memlab.hardware.shapes import Dimensions, dense_shape, load_shape
+from memlab.hardware.shapes import Bits, Dimensions, load_shape, uniform_shape
 
 Row = dict[str, object]
 
 # The data sheet gives 3,350 GB/s. The last two constants are held; the rest are arbitrary, and get fitted.
-H100_START = Speeds(100, 100, 100, 3350, decode_layer_us=10, prefill_layer_us=280, weight_bandwidth_share=0.7)
+H100_START = Speeds(
+    matmul_tflops=100,
+    attention_tflops=100,
+    decode_attention_tflops=100,
+    bandwidth_gbs=3350,
+    decode_layer_us=10,
+    prefill_layer_us=280,
+    weight_bandwidth_share=0.7,
+)
 
 # Tokens a second, from third-party transcriptions; None is "out of memory". Tests marked * were fitted on.
 # Llama 2: llama.cpp discussions 15013 (CUDA) and 4167 (Apple). The RTX 4070 on Vulkan: llama.cpp PR 15355.
@@ -50,7 +57,7 @@ PUBLISHED = [
 RELATIVES = {
     "rtx-4070-ti": ("rtx-4070", 69.1 / 54.9, 1, 1),
     "rtx-3070": ("rtx-3060", 40 / 25, 448 / 360, 8 / 12),
-    "m1-7-core-8gb": ("m1", 7 / 8, 1, 8 / 16),
+    "m1-7-core-8gb": ("m1-8gb", 7 / 8, 1, 1),
     "m1-max": ("m1-pro", 2, 2, 2),
 }
 
@@ -61,7 +68,7 @@ def read_measurements(path: Path) -> list[Observation]:
         size = Dimensions(
             row.layers, row.embd, row.ff, row.heads, row.kv_heads, row.embd // row.heads, row.vocab
         )
-        shape = dense_shape(row.shape, size, bits=(4.5, 4.5, 4.5))
+        shape = uniform_shape(row.shape, size, Bits(4.5, 4.5, 4.5))
         work = Workload(shape, row.n_ctx, row.prompt_tokens, bool(row.flash_attn))
         runs.append(Observation(work, row.prefill_s, row.decode_ms, row.nvml_mib))
     return runs
@@ -93,7 +100,7 @@ def across_shapes(runs: list[Observation]) -> list[Row]:
         ("held-out shape", shipped.speeds.ungrouped_slowdown),
         ("held-out shape, no ungrouped_slowdown", 1),
     ):
-        start = replace(H100_START, ungrouped_slowdown=slowdown)
+        start = H100_START.model_copy(update={"ungrouped_slowdown": slowdown})
         for known, unseen in permutations(dict.fromkeys(run.work.shape for run in runs), 2):
             seen = [run for run in runs if run.work.shape == known]
             device = fit_profile(shipped, start, seen, (*RATES, "decode_layer_us"))
@@ -109,7 +116,8 @@ def published_device(name: str) -> Profile:
         rate: getattr(device.speeds, rate) * (bandwidth if rate == "bandwidth_gbs" else arithmetic)
         for rate in RATES
     }
-    return replace(device, speeds=replace(device.speeds, **rates), memory_mib=device.memory_mib * memory)
+    speeds = device.speeds.model_copy(update=rates)
+    return device.model_copy(update={"speeds": speeds, "memory_mib": device.memory_mib * memory})
 
 
 def against_published() -> list[Row]:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 from memlab.errors import InputError
@@ -19,7 +18,14 @@ _SHORTEST_PROMPT = 128
 _TOLERANCE = 0.2
 _WEATHER = ("rain until noon", "clear and cold", "fog on the hills", "a warm wind", "snow at night")
 # Where a fit starts, and the value of whatever it leaves fixed.
-_CPU_SPEEDS = Speeds(0.2, 0.1, 0.02, 30.0, decode_layer_us=20.0, prefill_layer_us=280.0)
+_CPU_SPEEDS = Speeds(
+    matmul_tflops=0.2,
+    attention_tflops=0.1,
+    decode_attention_tflops=0.02,
+    bandwidth_gbs=30.0,
+    decode_layer_us=20.0,
+    prefill_layer_us=280.0,
+)
 _NEAREST_PROFILE = {"cuda": "rtx-4070", "metal": "m1-pro"}
 
 
@@ -45,15 +51,12 @@ def calibrate(*readers: str | Path, prompt_tokens: int = 2048) -> Profile:
     fitted = fit_profile(device, start, runs, RATES + LAYER_COSTS if several_widths else RATES)
     worst = max(abs(ratio - 1) for ratio in time_ratios(runs, device.backend, fitted.speeds or start))
     doubt = f"The calibration missed one of its own runs by {worst:.0%}; repeat it on an idle machine."
-    return replace(
-        fitted,
-        note=doubt if worst > _TOLERANCE else "",
-        sources={
-            "fitted": f"memlab calibrate on {', '.join(each.reader for each, _ in observed)}, "
-            f"with prompts of up to {prompt_tokens} tokens",
-            "overhead": "peak RSS" if device.backend == "cpu" else measurement.method,
-        },
-    )
+    sources = {
+        "fitted": f"memlab calibrate on {', '.join(each.reader for each, _ in observed)}, "
+        f"with prompts of up to {prompt_tokens} tokens",
+        "overhead": "peak RSS" if device.backend == "cpu" else measurement.method,
+    }
+    return fitted.model_copy(update={"note": doubt if worst > _TOLERANCE else "", "sources": sources})
 
 
 def observe(spec: str | Path, lengths: list[int]) -> tuple[Measurement, list[Observation]]:

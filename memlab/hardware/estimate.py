@@ -25,6 +25,8 @@ _SCORE_TRAFFIC_BYTES = 24
 _UNFUSED_KERNELS = 3
 # ... and CUDA loads cuBLAS, which quantised models otherwise never call.
 _CUBLAS_BYTES = 80 * MIB
+# Each expert gets a small part of a batch, and small multiplications are less efficient. This is assumed.
+_EXPERT_SLOWDOWN = 2
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,8 @@ def estimate(
     notes = [device.note] if device.note else []
     if (trained := shape.dimensions.trained_context) and prompt_tokens > trained:
         notes.append(f"The prompt is longer than the {trained:,} tokens that {shape.name} was trained for.")
+    if shape.dimensions.experts and device.speeds:
+        notes.append("No profile was fitted to a mixture of experts, so its times are rough.")
     return Estimate(
         shape.name,
         device.name,
@@ -125,8 +129,9 @@ def prefill_s(work: Workload, backend: str, speeds: Speeds) -> float:
     if tokens == 0:
         return 0.0
     batches = math.ceil(tokens / _BATCH)
-    arithmetic = 2 * shape.layer_weights * tokens / (speeds.matmul_tflops * 1e12)
-    matmuls = max(arithmetic, batches * _weight_read_s(shape.layer_bytes, speeds))
+    weights = shape.layer_weights + shape.expert_weights * (_EXPERT_SLOWDOWN * _expert_share(size, 1) - 1)
+    arithmetic = 2 * weights * tokens / (speeds.matmul_tflops * 1e12)
+    matmuls = max(arithmetic, batches * _weight_read_s(_layer_bytes_read(shape, min(tokens, _BATCH)), speeds))
     fixed = batches * size.layers * speeds.prefill_layer_us / 1e6 + _weight_read_s(shape.output_bytes, speeds)
 
     depth = work.cached_tokens + tokens / 2
@@ -136,23 +141,29 @@ def prefill_s(work: Workload, backend: str, speeds: Speeds) -> float:
     else:
         depth += min(tokens, _BATCH) / 2  # The masked half of each batch is computed too.
         score_s += _SCORE_TRAFFIC_BYTES / (speeds.bandwidth_gbs * 1e9)
-    return matmuls + fixed + size.layers * size.heads * tokens * depth * score_s
+    return matmuls + fixed + size.heads * tokens * _attended(size, depth, min(tokens, _BATCH)) * score_s
 
 
 def decode_ms(work: Workload, speeds: Speeds) -> float:
-    """Milliseconds for one token after the prompt: it reads every weight and the whole KV cache once."""
+    """Milliseconds for one token after the prompt: it reads its weights and its part of the KV cache once."""
     shape, size = work.shape, work.shape.dimensions
-    weights = _weight_read_s(shape.layer_bytes + shape.output_bytes, speeds)
-    cache = work.prompt_tokens * _kv_bytes_per_token(work) / (speeds.bandwidth_gbs * 1e9)
-    scores = size.layers * size.heads * work.prompt_tokens * (1 if work.flash_attn else _UNFUSED_KERNELS)
+    weights = _weight_read_s(_layer_bytes_read(shape, 1) + shape.output_bytes, speeds)
+    attended = _attended(size, work.prompt_tokens, 0)
+    cache = attended * _kv_bytes_per_cell(work) / (speeds.bandwidth_gbs * 1e9)
+    scores = size.heads * attended * (1 if work.flash_attn else _UNFUSED_KERNELS)
     attention = scores * _score_flops(size) / (speeds.decode_attention_tflops * 1e12)
     return 1e3 * (weights + cache + attention + size.layers * speeds.decode_layer_us / 1e6)
+
+
+def padded(tokens: int) -> int:
+    """llama.cpp rounds the size of each KV cache up."""
+    return math.ceil(tokens / _CONTEXT_PADDING) * _CONTEXT_PADDING
 
 
 def _memory_mib(work: Workload, device: Profile, n_ctx: int) -> tuple[float, float, float, float]:
     """Weights, KV cache, compute buffer and overhead, once the context has been filled."""
     shape, cuda = work.shape, device.backend == "cuda"
-    cells = math.ceil(n_ctx / _CONTEXT_PADDING) * _CONTEXT_PADDING
+    cells = padded(n_ctx)
     batch = min(cells, _BATCH)
     # The token embedding stays in RAM, which only a discrete GPU does not share.
     weights = shape.layer_bytes + shape.output_bytes + (0 if cuda else shape.embedding_bytes)
@@ -160,7 +171,9 @@ def _memory_mib(work: Workload, device: Profile, n_ctx: int) -> tuple[float, flo
     if cuda and not work.flash_attn:
         overhead += _CUBLAS_BYTES + 2 * shape.dimensions.heads * batch * cells  # An f16 copy of the scores.
     compute = _compute_bytes(work, cells, batch, cuda)
-    return weights / MIB, cells * _kv_bytes_per_token(work) / MIB, compute / MIB, overhead / MIB
+    size = shape.dimensions
+    all_cells = size.full_layers * cells + (size.layers - size.full_layers) * _sliding_cells(size, cells)
+    return weights / MIB, all_cells * _kv_bytes_per_cell(work) / MIB, compute / MIB, overhead / MIB
 
 
 def _compute_bytes(work: Workload, cells: int, batch: int, cuda: bool) -> float:
@@ -172,8 +185,9 @@ def _compute_bytes(work: Workload, cells: int, batch: int, cuda: bool) -> float:
         attention += size.heads * cells
     elif cuda and work.kv_type != "f16":
         attention += cells * kv_width // (2 * batch)  # One layer's cache, unpacked to f16.
-    widest = max(size.vocab, 3 * size.ff, attention)
-    mask_bytes = cells * (2 if work.flash_attn else 4)
+    feed_forward = size.active_experts * (3 * size.ff + size.embd) if size.experts else 3 * size.ff
+    widest = max(size.vocab, feed_forward, attention)
+    mask_bytes = (cells + _sliding_cells(size, cells)) * (2 if work.flash_attn else 4)
     return batch * (4 * (widest + 4 * size.embd) + mask_bytes)
 
 
@@ -193,10 +207,32 @@ def _score_flops(size: Dimensions) -> int:
     return 4 * size.head_size + _SOFTMAX_FLOPS
 
 
-def _kv_bytes_per_token(work: Workload) -> float:
+def _kv_bytes_per_cell(work: Workload) -> float:
+    """For one token in one layer."""
     size = work.shape.dimensions
-    return 2 * size.layers * size.kv_heads * size.head_size * KV_BYTES[work.kv_type]
+    return 2 * size.kv_heads * size.head_size * KV_BYTES[work.kv_type]
 
 
-def _weight_read_s(count: int, speeds: Speeds) -> float:
+def _sliding_cells(size: Dimensions, cells: int) -> int:
+    """A sliding-window layer keeps its window and one batch."""
+    return min(cells, padded(size.sliding_window + _BATCH)) if size.sliding_window else 0
+
+
+def _attended(size: Dimensions, depth: float, batch: int) -> float:
+    """The tokens that one at `depth` is scored against, summed over the layers."""
+    return size.full_layers * depth + (size.layers - size.full_layers) * min(
+        depth, size.sliding_window + batch
+    )
+
+
+def _expert_share(size: Dimensions, tokens: int) -> float:
+    """The share of the experts that some of `tokens` pass through, if each picks its own at random."""
+    return 1 - (1 - size.active_experts / size.experts) ** tokens if size.experts else 0.0
+
+
+def _layer_bytes_read(shape: Shape, tokens: int) -> float:
+    return shape.layer_bytes - shape.expert_bytes * (1 - _expert_share(shape.dimensions, tokens))
+
+
+def _weight_read_s(count: float, speeds: Speeds) -> float:
     return count / (speeds.bandwidth_gbs * speeds.weight_bandwidth_share * 1e9)

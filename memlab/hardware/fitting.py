@@ -1,7 +1,7 @@
 """Fits a profile's constants to observed runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
@@ -32,14 +32,16 @@ def fit_profile(
 
     def speeds_at(steps: np.ndarray) -> Speeds:
         scales = np.exp(steps).tolist()
-        return replace(start, **{name: getattr(start, name) * scales[i] for i, name in enumerate(free)})
+        return start.model_copy(
+            update={name: getattr(start, name) * scales[i] for i, name in enumerate(free)}
+        )
 
     def errors(steps: np.ndarray) -> np.ndarray:
         ratios = time_ratios(runs, device.backend, speeds_at(steps))
         return np.concatenate([np.log(ratios), _PULL * steps])
 
     speeds = speeds_at(least_squares(errors, np.zeros(len(free))).x)
-    return replace(device, speeds=speeds, overhead_mib=_overhead_mib(device, runs))
+    return device.model_copy(update={"speeds": speeds, "overhead_mib": _overhead_mib(device, runs)})
 
 
 def time_ratios(runs: Sequence[Observation], backend: str, speeds: Speeds) -> list[float]:

@@ -1,18 +1,18 @@
 """Devices as data: how much memory they offer, how fast they are, and which memory knobs suit them."""
 
-import math
 import platform
-from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import psutil
 import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from memlab.config import Config, read_toml
 from memlab.errors import InputError
-from memlab.hardware.gpu import nvidia_memory_mib
+from memlab.hardware.gpu import nvidia_gpu_count, nvidia_memory_mib
 from memlab.paths import cache_dir, replacing
+from memlab.validation import validated
 
 MIB = 1024**2
 MEMORY_KINDS = {"cuda": "VRAM", "metal": "unified memory", "cpu": "RAM"}
@@ -20,49 +20,46 @@ _METAL_SHARE_OF_RAM = 2 / 3
 _DEVICES = Path(__file__).with_name("devices")
 PROFILES = (*sorted(path.stem for path in _DEVICES.glob("*.toml")), "host")
 
+_STRICT = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+Positive = Annotated[float, Field(gt=0)]
 
-@dataclass(frozen=True)
-class Speeds:
+
+class Speeds(BaseModel):
     """What llama.cpp achieves on a device, not the peaks of its data sheet."""
 
-    matmul_tflops: float
-    attention_tflops: float
-    decode_attention_tflops: float
-    bandwidth_gbs: float
-    decode_layer_us: float  # Fixed cost of one layer for one token: kernel launches, thread barriers.
-    prefill_layer_us: float  # The same for one batch. These two are why a small model under-uses a big GPU.
-    weight_bandwidth_share: float = 1.0  # Below 1 where unpacking weights cannot keep up with memory.
-    ungrouped_slowdown: float = 1.0  # Of flash attention when every query head has its own KV head.
+    model_config = _STRICT
 
-    def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
-            if not _is_amount(value) or value == 0:
-                raise InputError(f"speeds.{name} must be a positive number, not {value!r}")
+    matmul_tflops: Positive
+    attention_tflops: Positive
+    decode_attention_tflops: Positive
+    bandwidth_gbs: Positive
+    decode_layer_us: Positive  # Fixed cost of one layer for one token: kernel launches, thread barriers.
+    prefill_layer_us: Positive  # The same for one batch. These are why a small model under-uses a big GPU.
+    weight_bandwidth_share: Positive = 1.0  # Below 1 where unpacking weights cannot keep up with memory.
+    ungrouped_slowdown: Positive = 1.0  # Of flash attention when every query head has its own KV head.
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(BaseModel):
+    model_config = _STRICT
+
     name: str
-    backend: str
-    memory_mib: float  # What one process may use.
-    overhead_mib: float = 0.0  # What it uses beyond llama.cpp's buffers.
+    backend: Literal["cuda", "metal", "cpu"]
+    memory_mib: float = Field(ge=0)  # What one process may use.
+    overhead_mib: float = Field(default=0.0, ge=0)  # What it uses beyond llama.cpp's buffers.
     speeds: Speeds | None = None
     note: str = ""  # A caveat to show beside every figure made with this profile.
-    knobs: dict[str, Any] = field(default_factory=dict)
-    sources: dict[str, str] = field(default_factory=dict)
+    knobs: dict[str, Any] = {}
+    sources: dict[str, str] = {}
 
-    def __post_init__(self) -> None:
-        if self.backend not in tuple(MEMORY_KINDS):
-            raise InputError(f"backend must be one of {', '.join(MEMORY_KINDS)}, not {self.backend!r}")
-        for name in ("memory_mib", "overhead_mib"):
-            if not _is_amount(getattr(self, name)):
-                raise InputError(f"{name} must be a number of MiB, not {getattr(self, name)!r}")
-        Config().replace(self.knobs)
+    @field_validator("knobs")
+    @classmethod
+    def _known_knobs(cls, knobs: dict[str, Any]) -> dict[str, Any]:
+        Config().replace(knobs)
+        return knobs
 
     def save(self, path: str | Path) -> None:
-        table = {key: value for key, value in asdict(self).items() if value is not None}
         with replacing(Path(path).expanduser()) as scratch:
-            scratch.write_text(tomli_w.dumps(table), encoding="utf-8")
+            scratch.write_text(tomli_w.dumps(self.model_dump(exclude_none=True)), encoding="utf-8")
 
 
 def load_profile(profile: Profile | str | Path) -> Profile:
@@ -86,37 +83,16 @@ def host_path() -> Path:
 def detect_host(gpu: bool = True) -> Profile:
     """This machine as far as it is known without running a model: its memory, but no speeds."""
     note = "This machine's speeds and overhead are unknown until `memlab calibrate` has measured them."
-    ram_mib = psutil.virtual_memory().total // MIB
+    backend, memory_mib = "cpu", psutil.virtual_memory().total // MIB
     if gpu and (platform.system(), platform.machine()) == ("Darwin", "arm64"):
-        return Profile("host", "metal", int(ram_mib * _METAL_SHARE_OF_RAM), note=note)
-    if gpu and (vram_mib := nvidia_memory_mib()):
-        return Profile("host", "cuda", vram_mib, note=note)
-    return Profile("host", "cpu", ram_mib, note=note)
+        backend, memory_mib = "metal", int(memory_mib * _METAL_SHARE_OF_RAM)
+    elif gpu and nvidia_gpu_count():
+        # A GPU that reports no memory of its own shares the RAM, as on Jetson and DGX Spark.
+        backend, memory_mib = "cuda", nvidia_memory_mib() or memory_mib
+    return Profile.model_validate(
+        {"name": "host", "backend": backend, "memory_mib": memory_mib, "note": note}
+    )
 
 
 def _read(path: Path) -> Profile:
-    table = {"name": path.stem, **read_toml(path)}
-    try:
-        for key in ("speeds", "knobs", "sources"):
-            if not isinstance(table.get(key, {}), dict):
-                raise InputError(f"{key} must be a table")
-        _check_keys(table, Profile)
-        if "speeds" in table:
-            _check_keys(table["speeds"], Speeds)
-            table["speeds"] = Speeds(**table["speeds"])
-        return Profile(**table)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def _check_keys(table: dict[str, Any], record: type[Profile] | type[Speeds]) -> None:
-    known = [entry.name for entry in fields(record)]
-    if unknown := sorted(table.keys() - set(known)):
-        raise InputError(f"unknown key {unknown[0]!r}; choose from {', '.join(known)}")
-    for entry in fields(record):
-        if entry.name not in table and entry.default is MISSING and entry.default_factory is MISSING:
-            raise InputError(f"{entry.name} is missing")
-
-
-def _is_amount(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+    return validated(Profile, {"name": path.stem, **read_toml(path)}, str(path))
