@@ -1,5 +1,6 @@
 """Text and tables for the terminal, Markdown and CSV, in which users' text stays text."""
 
+import math
 import re
 import textwrap
 from itertools import pairwise
@@ -10,6 +11,17 @@ import pandas as pd
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*<>|&~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(:\[]|:(?=//)")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _TEXT_WIDTH = 110
+MISSING = "-"
+
+
+def share(value: float) -> str:
+    """A percentage that says 0% or 100% only when it is so."""
+    text = f"{value:.0%}"
+    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < round(value, 9) < 1 else text
+
+
+def at_least(bound: float) -> str:
+    return f"≥{math.floor(round(100 * bound, 6))}%" if bound > 0 else MISSING
 
 
 def markdown_text(value: object) -> str:

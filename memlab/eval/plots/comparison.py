@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from memlab.errors import InputError
+from memlab.eval.markup import at_least, share
 from memlab.eval.plots.style import COLOUR_MAP, legend_beside, short, styled, system_styles
 
 _TITLES = {
@@ -38,8 +39,11 @@ def plot_comparison(
             ax.barh(places, 1, 0.66, start, color="0.95")
             ax.barh(places, mean.fillna(0), 0.66, start, color=colours)
             ax.hlines(places, start + low, start + high, color="0.1", lw=1)
-            for place, value in zip(places, mean, strict=True):
-                ax.text(start + 1.02, place, "-" if np.isnan(value) else f"{value:.0%}", va="center", size=9)
+            least = summary.get(f"{metric}_least", mean * np.nan)
+            ax.barh(places, least.fillna(0), 0.66, start, fill=False, hatch="////", edgecolor=colours, lw=0)
+            for place, value, bound in zip(places, mean, least, strict=True):
+                figure = at_least(bound) if np.isnan(value) else share(value)
+                ax.text(start + 1.02, place, figure, va="center", size=9)
         ax.set_xticks(starts + 0.5, [_TITLES.get(name, _words(name)) for name in metrics], size=9)
         labels = summary["system"].map(short)
         ax.set_yticks(
@@ -57,8 +61,8 @@ def plot_coverage(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
     if curves.empty:
         raise InputError("there are no curves to draw; this run's replies have no confidence")
     with styled(ax) as ax:
-        _draw_curves(ax, curves, "coverage", "hallucination_at_coverage", markevery=[-1])
-        ax.axvline(0.5, color="0.4", lw=0.8, ls=":")
+        _draw_curves(ax, curves, "coverage", "hallucination_at_coverage", [0.5], markevery=[-1])
+        ax.set_xticks(np.linspace(0, 1, 5))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         ax.set(xlim=(0, 1.02), xlabel="coverage: questions answered, surest first")
         ax.set(ylabel="answers that are wrong (lower is better)")
@@ -71,7 +75,7 @@ def plot_budgets(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
         raise InputError("there are no curves to draw; compare with by_budget")
     budgets = curves["budget"].unique()
     with styled(ax) as ax:
-        _draw_curves(ax, curves, "budget", "evidence_recall")
+        _draw_curves(ax, curves, "budget", "evidence_recall", list(budgets))
         ax.set(xscale="log", xlabel="budget, tokens", ylabel="evidence in context (higher is better)")
         ax.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
         ax.xaxis.set_minor_locator(NullLocator())
@@ -122,13 +126,16 @@ def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _draw_curves(ax: Axes, curves: pd.DataFrame, along: str, metric: str, **options: Any) -> None:
-    styles = system_styles(curves)
-    for system, curve in curves.groupby("system", sort=False):
+def _draw_curves(
+    ax: Axes, curves: pd.DataFrame, along: str, metric: str, intervals_at: list[float], **options: Any
+) -> None:
+    styles, count = system_styles(curves), curves["system"].nunique()
+    for place, (system, curve) in enumerate(curves.groupby("system", sort=False)):
         style = styles[str(system)]
         ax.plot(curve[along], curve[metric], label=short(system), **style, **options)
-        band = curve[f"{metric}_low"], curve[f"{metric}_high"]
-        ax.fill_between(curve[along], *band, color=style["color"], alpha=0.08, lw=0)
+        marked = curve[curve[along].isin(intervals_at)]
+        beside = marked[along] * (1 + 0.014 * (place - (count - 1) / 2))  # So that none hides another.
+        ax.vlines(beside, marked[f"{metric}_low"], marked[f"{metric}_high"], style["color"], lw=1)
     ax.set_ylim(-0.02, 1.02)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     legend_beside(ax)

@@ -55,6 +55,6 @@ def _draw(ax: Axes, curves: pd.DataFrame, column: str, unit: float) -> None:
         ax.text(0.5, 0.5, "does not fit", ha="center", transform=ax.transAxes)
     ax.set(xscale="log", xlim=curves["history_tokens"].agg(["min", "max"]), xlabel="history, tokens")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
-    device = f" on {short(next(iter(lines)))}" if len(lines) == 1 else ""
-    ax.set_title(f"{', '.join(map(short, curves['model'].unique()))}{device}, projected", loc="left")
+    device = f"{short(next(iter(lines)))}\n" if len(lines) == 1 else ""
+    ax.set_title(f"{device}projected for {', '.join(map(short, curves['model'].unique()))}", size=9)
     legend_beside(ax)

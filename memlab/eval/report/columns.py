@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-MISSING = "-"
+from memlab.eval.markup import MISSING, at_least, share
 
 
 class Column(NamedTuple):
@@ -108,7 +108,7 @@ def cells(frame: pd.DataFrame, columns: Sequence[str], intervals: bool = False) 
                 title += "\n" + sizes[present].iloc[0]
             else:
                 text += " " + sizes
-        absent = frame.get(f"{name}_least", pd.Series(float("nan"), frame.index)).map(_at_least)
+        absent = frame.get(f"{name}_least", pd.Series(float("nan"), frame.index)).map(at_least)
         table[title] = text.where(present, absent).tolist()
     return pd.DataFrame(table)
 
@@ -128,19 +128,9 @@ def cell(name: str, value: Any) -> str:
     return f"{value:,}" if pd.api.types.is_integer(value) else f"{value:.3f}"
 
 
-def _at_least(bound: float) -> str:
-    return f"≥{math.floor(round(100 * bound, 6))}%" if bound > 0 else MISSING
-
-
 def points(difference: float, digits: int = 0) -> str:
     """A difference of shares in percentage points."""
     return f"{100 * difference:+z.{digits}f}"
-
-
-def share(value: float) -> str:
-    """A percentage that says 0% or 100% only when it is so."""
-    text = f"{value:.0%}"
-    return {"0%": "<1%", "100%": ">99%"}.get(text, text) if 0 < round(value, 9) < 1 else text
 
 
 def p_value(p: float, at_floor: bool = False) -> str:

@@ -24,6 +24,7 @@ _DOCUMENTS = ("summary.csv", "hardware.csv", "report.md", "report.html")
 _FIGURES = ("comparison", "categories", "coverage", "budget", "latency", "vram", "gate", "check")
 # What rescoring or joining a run changes in its manifest.
 _REVISABLE = ("run", "name", "files", "rescored", "scoring_version", "judge")
+_LONG_TEXTS = ("context", "evidence_text")
 _DIGITS = 9
 
 
@@ -60,8 +61,9 @@ def row_files(rows: pd.DataFrame, costs: list[Record], curves: list[Record]) -> 
     numbers: dict[str, int] = {}
     records = list(map(_compact, rows.to_dict("records")))
     for record in records:
-        if "context" in record:
-            record["context_number"] = numbers.setdefault(record.pop("context"), len(numbers))
+        for column in _LONG_TEXTS:
+            if column in record:
+                record[f"{column}_number"] = numbers.setdefault(record.pop(column), len(numbers))
     hardware = {"costs": list(map(_compact, costs)), "curves": list(map(_compact, curves))}
     files = {ROWS: gzip.compress(b"".join(map(_json_line, records)), mtime=0), COSTS: _json_line(hardware)}
     return files | ({CONTEXTS: lzma.compress(_json_line(list(numbers)), preset=2)} if numbers else {})
@@ -84,10 +86,11 @@ def read_run(folder: Path) -> tuple[pd.DataFrame, Record, list[Record], list[Rec
     manifest = _read(folder, MANIFEST, _parse_manifest)
     manifest.pop("files", None)
     hardware, records = _read(folder, COSTS, json.loads), _read_rows(folder)
-    if numbered := [record for record in records if "context_number" in record]:
-        contexts = _read(folder, CONTEXTS, lambda raw: json.loads(lzma.decompress(raw)))
-        for record in numbered:
-            record["context"] = contexts[record["context_number"]]
+    keys = {column: f"{column}_number" for column in _LONG_TEXTS}
+    if any(key in record for record in records for key in keys.values()):
+        texts = _read(folder, CONTEXTS, lambda raw: json.loads(lzma.decompress(raw)))
+        for record in records:
+            record |= {column: texts[record[key]] for column, key in keys.items() if key in record}
     return row_frame(records), manifest, hardware["costs"], hardware["curves"]
 
 

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _FIGURE_WIDTH = 9.0
 _PANELS_ACROSS = 3
 _DOTS_PER_INCH = 140
-_PALETTE_SIZE = 128  # Plots have few colours, and a palette makes their files a third of the size.
 _LONGEST_TEXT = 12_000
 
 
@@ -108,6 +107,7 @@ def _draw(chart: sections.Chart) -> bytes:
         if (place - 1) % across:
             ax.set_ylabel("")
     figure.savefig(drawn := BytesIO(), format="png", dpi=_DOTS_PER_INCH)
-    image = Image.open(drawn).convert("RGB").quantize(_PALETTE_SIZE, Image.Quantize.MAXCOVERAGE)
+    # Plots have few colours, and a palette makes their files a third of the size.
+    image = Image.open(drawn).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
     image.save(file := BytesIO(), "png", optimize=True)
     return file.getvalue()

@@ -9,9 +9,9 @@ import pandas as pd
 from memlab.config import Config
 from memlab.eval.costs import SHORTEST_REPLY
 from memlab.eval.lineup import BUILT_INS
+from memlab.eval.markup import MISSING, share
 from memlab.eval.report.columns import (
     COLUMNS,
-    MISSING,
     cell,
     cells,
     counted,
@@ -19,7 +19,6 @@ from memlab.eval.report.columns import (
     listed,
     p_statement,
     points,
-    share,
 )
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
 from memlab.eval.report.tables import AT_HALF
@@ -30,6 +29,9 @@ if TYPE_CHECKING:
 
 LISTED_MISSES = 100  # For each system. With their contexts, more would make a page of many megabytes.
 _ANSWERS = ["accuracy", "hallucination_rate", AT_HALF]
+_AT_HALF_IN_SHORT = (
+    '"Wrong at half" is the hallucination rate on the half of the questions that each is surest of.'
+)
 _RANKING = ["recall@5", "recall@10", "recall@30", "mrr", "ndcg@10"]
 _TIMES = ["recall_p50_ms", "recall_p95_ms", "answer_p50_ms", "answer_p95_ms"]
 
@@ -118,6 +120,11 @@ def _labels(report: "Report", rows: pd.DataFrame) -> pd.Series:
     return rows["system"].mask(rows["system"].isin(report.ceilings), rows["system"] + " (ceiling)")
 
 
+def _which_is_memlab(report: "Report") -> str:
+    ours = [label for label, system in report.systems.items() if system["kind"] == "tiered"]
+    return f"memlab's own memory is {listed(ours)}." if ours else ""
+
+
 def _verdict(report: "Report") -> Section:
     metric, summary = report.main_metric, report.summary
     if summary[metric].isna().all():
@@ -128,7 +135,7 @@ def _verdict(report: "Report") -> Section:
     metrics = (
         ["accuracy", rate, "evidence_recall"] if report.answered else [metric, "all_evidence", "recall@10"]
     )
-    caption = "The best system is at the top. Thin lines are 95% intervals."
+    caption = f"The best system is at the top. Thin lines are 95% intervals. {_which_is_memlab(report)}"
     chart = Chart(
         "comparison", caption, "plot_comparison", [ranked], 0.6 + 0.3 * len(ranked), {"metrics": metrics}
     )
@@ -165,10 +172,11 @@ def _devices(report: "Report") -> Section:
         notes.append("~ marks a projection.")
     if (cut & projected).any():
         notes.append("A system that saw only part of the history is projected for all of it.")
-    lines = rows.assign(note=rows["note"].fillna("").map(str.splitlines)).explode("note")
+    lines = rows.assign(note=rows["note"].map(str.splitlines, na_action="ignore")).explode("note")
     for line, systems in lines.groupby("note", sort=False)["system"].unique().items():
         notes.append(str(line) if len(systems) == len(summary) else f"{listed(list(systems))}: {line}")
-    return Section("Devices", table, notes if len(costs) else [])
+    defined = [_AT_HALF_IN_SHORT] if heading(AT_HALF) in table else []
+    return Section("Devices", table, [*defined, *(notes if len(costs) else [])])
 
 
 def _source_of_figures(report: "Report", row: pd.Series) -> str:
@@ -225,14 +233,19 @@ def _scores(report: "Report") -> Section:
     summary = report.summary.assign(system=_labels(report, report.summary))
     table = cells(summary, ["system", *columns], intervals=True)
     return Section(
-        "Scores", table, ["Brackets hold 95% intervals, and n is the number of questions behind a figure."]
+        "Scores",
+        table,
+        [
+            "Brackets hold 95% intervals, and n is the number of questions behind a figure.",
+            _which_is_memlab(report),
+        ],
     )
 
 
 def _coverage(report: "Report") -> Section:
     caption = (
         "From left to right, each system gives more of its answers, starting with those that the reader was "
-        "surest of. A marker is where it has given them all. Bands are 95% intervals."
+        "surest of. A marker is where it has given them all. Upright lines are 95% intervals at one half."
     )
     return Section(
         "Hallucination at equal coverage",
@@ -242,7 +255,9 @@ def _coverage(report: "Report") -> Section:
 
 def _budgets(report: "Report") -> Section:
     curves = report.by_budget()
-    caption = "The share of needed turns in the context at each token budget. Bands are 95% intervals."
+    caption = (
+        "The share of needed turns in the context at each token budget. Upright lines are 95% intervals."
+    )
     table = curves.pivot(index="system", columns="budget", values="evidence_recall").loc[
         curves["system"].unique()
     ]
@@ -277,11 +292,21 @@ def _tests(report: "Report") -> Section:
 
 
 def _categories(report: "Report") -> Section:
-    metric, table = report.main_metric, report.by("category")
-    count = table.dropna(subset=metric)["category"].nunique()
+    if report.questions["category"].nunique() < 2:
+        return Section("By category")
+    table, rows, captions = report.by("category"), [], []
+    for metric in ("accuracy", "hallucination_rate", "evidence_recall"):
+        for category, group in table.dropna(subset=metric).groupby("category"):
+            sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in group[f"{metric}_n"].agg(["min", "max"])))
+            scores = group.set_index("system")[metric].reindex(list(report.systems))
+            rows.append([category, sizes, *(cell(metric, score) for score in scores)])
+            captions.append(heading(metric))
+    metric = report.main_metric
     caption = f"{heading(metric).capitalize()} in each category, with its number of questions."
+    count = captions.count(heading(metric))
     chart = Chart("categories", caption, "plot_categories", [table], 1.3 + 0.3 * count, {"metric": metric})
-    return Section("By category", charts=[chart] if count > 1 else [])
+    grid = pd.DataFrame(rows, captions, ["category", "n", *report.systems])
+    return Section("By category", grid, charts=[chart] if count else [])
 
 
 def _languages(report: "Report") -> Section:

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import comb
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from memlab.eval.report.columns import counted, listed, p_statement, points, share
+from memlab.eval.markup import share
+from memlab.eval.report.columns import counted, listed, p_statement, points
 from memlab.eval.report.rescoring import with_check
 from memlab.eval.report.tables import AT_HALF, summarise
 from memlab.eval.rows import QUESTION_KEY, question_scores
@@ -16,6 +18,7 @@ from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, ROUNDING
 if TYPE_CHECKING:
     from memlab.eval.report.result import Report
 
+_CHANCE = 1 - CONFIDENCE
 _FEW_QUESTIONS = 100
 _BEST = {"accuracy": "is the most accurate", "evidence_recall": "shows the most evidence"}
 
@@ -76,7 +79,7 @@ def _gap(report: "Report", metric: str, system: str, versus: str) -> _Gap | None
     for pair, sign in (((system, versus), 1), ((versus, system), -1)):
         for _, test in tests[(tests["system"] == pair[0]) & (tests["versus"] == pair[1])].iterrows():
             low, high = sorted([sign * test["low"], sign * test["high"]])
-            p, clear = p_statement(test["p_holm"], test["at_floor"]), test["p_holm"] < 1 - CONFIDENCE
+            p, clear = p_statement(test["p_holm"], test["at_floor"]), test["p_holm"] < _CHANCE
             return _Gap(test["n"], sign * test["difference"], low, high, p, clear)
     return None
 
@@ -146,7 +149,8 @@ def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
     rates = contenders[metric].dropna()
     best, *others = [rates.index[0], *rates.iloc[1:].sort_values(kind="stable").index]
     if equal:
-        line = f"On the half of the questions it is surest of, {best} gets {share(rates[best])} wrong"
+        line = f"On the half of the questions that it is surest of, {best} gets "
+        line += f"{share(rates[best])} wrong"
     else:
         line = f"{best} gives a wrong answer to {share(rates[best])} of all questions"
     if others and (gap := _gap(report, metric, best, others[0])):
@@ -185,6 +189,10 @@ def _caveats(report: "Report") -> Iterator[str]:
             )
         if reader and report.systems[name]["knobs"]["budget"] >= reader["n_ctx"]:
             yield f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens."
+    budgets = pd.Series({name: system["knobs"]["budget"] for name, system in report.systems.items()})
+    if len(unusual := budgets[budgets != (usual := budgets.mode().max())]):
+        others = [f"{budget:,} for {name}" for name, budget in unusual.items()]
+        yield f"The budget is {usual:,} tokens, but {listed(others)}."
     if report.answered:
         yield from _unequal_coverage(report)
     yield from _small_sample(report)
@@ -245,6 +253,9 @@ def _unscored(report: "Report") -> Iterator[str]:
         fate = "are left out of the scores; raise --reply-tokens" if unscored else "were scored as they stood"
         yield f"Replies that were cut at the length limit ({listed(counts)}) {fate}."
     scored = report.questions[report.questions["status"] == "scored"]
+    read = scored[scored["system"].map(lambda name: bool(report.run_of[name]["reader"])).astype(bool)]
+    if unasked := len(read[read["outcome"].isna() & ~read["truncated"]].groupby(QUESTION_KEY)):
+        yield f"Only the evidence is scored for {counted(unasked, 'question')} with no gold answer."
     if unlabelled := len(
         scored[scored["answerable"] & scored["evidence_recall"].isna()].groupby(QUESTION_KEY)
     ):
@@ -266,3 +277,9 @@ def _small_sample(report: "Report") -> Iterator[str]:
         yield f"The verdict rests on only {counted(n, 'question')}, so only a large difference can show."
     if 0 < conversations < MIN_CLUSTERS:
         yield f"The result is from {counted(conversations, 'conversation')}, and may not hold for others."
+    # The smallest p-value is that of every conversation favouring the same system.
+    elif (
+        conversations
+        and comb(len(report.systems) - len(report.ceilings), 2) * 2 / 2**conversations >= _CHANCE
+    ):
+        yield f"{conversations} conversations are too few to show a clear lead among this many systems."
