@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -69,6 +70,61 @@ def test_export_round_trips_every_tier(memory, tmp_path, name):
 def test_an_empty_memory_round_trips(memory, tmp_path, name):
     assert export(memory, tmp_path / name) == 0
     assert import_chats(memory, tmp_path / name).added == 0
+
+
+def test_a_forgotten_turn_stays_out_of_later_imports_unless_it_is_revived(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    texts = ["Hi", "Hello", "I keep bees."]
+    with Memory("m.db") as memory:
+        import_chats(memory, openai(Path("a.json"), *texts))
+        export(memory, "before.jsonl")
+        memory.forget([memory.search("bees")[0].id])
+        later = import_chats(memory, openai(Path("b.json"), *texts, "Bye"))
+        assert (later.added, later.present, later.forgotten) == (1, 2, 1)
+        restored = import_chats(memory, "before.jsonl")
+        assert (restored.added, restored.present, restored.forgotten) == (0, 2, 1)
+    assert main(["import", "a.json", "--db", "m.db"]) == 0
+    assert "1 forgotten" in capsys.readouterr().out
+    assert main(["import", "a.json", "--db", "m.db", "--revive"]) == 0
+    assert "1 added, 2 already present" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("kept", [[], ["Hi"]])
+@pytest.mark.parametrize("name", ["all.jsonl", "all.parquet"])
+def test_an_export_carries_what_was_forgotten_but_not_its_text(memory, tmp_path, name, kept):
+    chats = openai(tmp_path / "a.json", "I keep bees.", *kept)
+    import_chats(memory, chats)
+    memory.forget([memory.search("bees")[0].id])
+    assert export(memory, tmp_path / name) == export(memory, tmp_path / name)
+    assert b"bees" not in (tmp_path / name).read_bytes()
+    with Memory() as copy:
+        assert import_chats(copy, tmp_path / name, scope="default").added == len(kept)
+        assert import_chats(copy, chats).forgotten == 1
+
+
+def test_forgetting_a_row_number_keeps_out_only_the_row_that_had_it(memory):
+    york, hull, bath = (pd.DataFrame({"id": [1], "text": [text]}) for text in ("York", "Hull", "Bath"))
+    import_chats(memory, york)
+    import_chats(memory, hull)
+    memory.forget(["1"])
+    assert import_chats(memory, hull).present == 1
+    memory.forget(everything=True)
+    assert [import_chats(memory, frame).added for frame in (york, hull, bath)] == [0, 0, 1]
+
+
+def test_the_first_releases_export_opens_whole(memory):
+    path = Path(__file__).parent / "fixtures" / "released-0.1.0" / "export.jsonl"
+    records = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    report = import_chats(memory, path)
+    assert (report.added, report.forgotten) == (18, 0)
+    restored = list(memory.dump())
+    for kind, names in [
+        ("turn", "scope id text role speaker session at uses"),
+        ("episode", "scope turn_ids"),
+    ]:
+        read = itemgetter(*names.split())
+        before, after = ([read(one) for one in side if one["type"] == kind] for side in (records, restored))
+        assert before == after
 
 
 def chatgpt(path, text):

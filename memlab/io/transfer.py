@@ -69,7 +69,7 @@ def import_chats(
     with _progress(None, "importing", len(turns), progress) as bar:
         for batch in _batches(turns):
             new = _new_turns(memory, scope, batch, findings)
-            stored = len(memory.add_many(new, scope))
+            stored = len(memory.add_many(new, scope, revive=revive))
             added, forgotten = added + stored, forgotten + len(new) - stored
             bar.update(len(batch))
     sessions = dict.fromkeys(turn.session for turn in turns)
@@ -123,7 +123,7 @@ def _restore(
         for record in read_dump(path, encoding)
     )
     try:
-        memory.restore(_progress(records, "restoring", total, progress, " records"))
+        memory.restore(_progress(records, "restoring", total, progress, " records"), revive=revive)
     except InputError as error:
         raise InputError(
             f"{path}: {error}; {len(memory) - before} turns were restored before that"
