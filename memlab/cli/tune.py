@@ -30,7 +30,7 @@ _OPTIONS = {
         "workers",
     ),
     "ablate": ("objective", "by", "split", "reader", "workers"),
-    "sweep": ("indexes", "nprobe", "ef_search", "padding", "split"),
+    "sweep": ("indexes", "nprobe", "ef_search", "recall", "size", "padding", "split"),
 }
 _CONFIG_HEADING = "# Written by `memlab tune`, which may replace this file."
 
@@ -78,7 +78,9 @@ def register(commands: Commands) -> None:
     add("--indexes", nargs="+", metavar="INDEX", help="sweep; default: flat ivf ivf-pq hnsw hnsw-pq")
     add("--nprobe", nargs="+", type=int, metavar="N", help="sweep")
     add("--ef-search", nargs="+", type=int, metavar="N", help="sweep")
-    add("--padding", type=int, metavar="TURNS", help="sweep; default: 20000")
+    add("--recall", type=float, help="sweep: the share of exact search's results to reach; default: 0.95")
+    add("--size", type=int, metavar="TURNS", help="sweep: the size of history to choose an index for")
+    add("--padding", type=int, metavar="TURNS", help="sweep: turns to add, without --size; default: 20000")
     parser.set_defaults(run=_run)
 
 
@@ -99,8 +101,7 @@ def _run(arguments: argparse.Namespace) -> None:
         write = _table_writer(arguments.out, "ablation.csv", "by,variant,metric,")
         write(_shown(memlab.ablate(metric=options.pop("objective", None), **options)))
     else:
-        write = _table_writer(arguments.out, "sweep.csv", "index,used,nprobe,")
-        write(_shown(memlab.sweep_index(**options)))
+        _sweep(options, arguments.out)
 
 
 def _search(options: dict[str, Any], config: Path) -> None:
@@ -115,6 +116,14 @@ def _search(options: dict[str, Any], config: Path) -> None:
     outputs.write(config.name, f"{_CONFIG_HEADING}\n{tuned.config.to_toml()}")
     outputs.write(trials.name, tuned.trials.to_csv())
     print(f"{tuned}\n\nWrote {config} and {trials}")
+
+
+def _sweep(options: dict[str, Any], out: Path | None) -> None:
+    from memlab.eval.index_sweep import index_advice, sweep_index
+
+    write = _table_writer(out, "sweep.csv", "index,used,nprobe,")
+    write(_shown(table := sweep_index(**options)))
+    print(f"\n{index_advice(table)}")
 
 
 def _axis(text: str) -> tuple[str, Any]:

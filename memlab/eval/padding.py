@@ -4,22 +4,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 from random import Random
 
-from memlab.errors import InputError
 from memlab.eval.datasets import Conversation
 from memlab.language.passages import sentences
 from memlab.records import Turn
 
 _SESSION_TURNS = 20
 _ATTEMPTS = 20
+_MOST_SENTENCES = 6
 
 
 def distractors(
     target: Conversation, others: Iterable[Conversation], count: int, seed: int = 0
 ) -> list[Turn]:
-    """`count` turns with different texts, none of them the target's. A larger count extends a smaller one.
+    """`count` turns with different texts, none of them the target's, or as many as the text can make.
 
-    They are the other conversations' turns and, when those run out, random pairs of their sentences. With no
+    They are the other conversations' turns and, when those run out, random runs of their sentences. With no
     other conversation, the sentences come from the target's turns that are no question's evidence.
+    A larger count extends a smaller one.
     """
     taken = {turn.text for turn in target.turns}
     evidence = {id for question in target.questions for id in question.evidence}
@@ -29,13 +30,14 @@ def distractors(
         sources = [*foreign.values()] or [turn for turn in target.turns if turn.id not in evidence]
         pieces = [(turn.text[start:end], turn) for turn in sources for start, end in sentences(turn.text)]
         for _ in range(_ATTEMPTS * count if pieces else 0):
-            (first, turn), (second, _turn) = random.choices(pieces, k=2)
             if len(chosen) == count:
                 break
-            if (text := f"{first} {second}") not in taken:
-                chosen.setdefault(text, turn)
-    if len(chosen) < count:
-        raise InputError(f"this data set's text makes only {len(chosen):,} distractors, not {count:,}")
+            text, turn = random.choice(pieces)
+            for _ in range(1, _MOST_SENTENCES):  # Two are enough, unless there are few to choose from.
+                text = f"{text} {random.choice(pieces)[0]}"
+                if text not in taken and text not in chosen:
+                    chosen[text] = turn
+                    break
     return [
         replace(turn, id=f"distractor/{n}", session=f"distractors/{n // _SESSION_TURNS}", text=text)
         for n, (text, turn) in enumerate(chosen.items())

@@ -1,8 +1,12 @@
 """Figures of how knobs change retrieval."""
 
+from collections.abc import Sequence
+from itertools import product
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator
+from matplotlib.transforms import Bbox
 
 from memlab.eval.index_sweep import pareto_front
 from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, styled
@@ -14,6 +18,9 @@ _LABELS = {
     "search_p50_ms": "whole search, median ms",
     "index_mib": "index size, MiB",
 }
+_MARKER_POINTS = 3
+_DISTANCES = range(10, 100, 10)
+_DIRECTIONS = ((0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, 1), (1, 1), (-1, -1))
 
 
 def plot_landscape(landscape: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -36,15 +43,16 @@ def plot_pareto(
 ) -> Axes:
     """Each index's curve from `sweep_index(...)`, marked with its widths, and the Pareto front."""
     front = sweep[pareto_front(sweep, cost, quality)].sort_values(cost)
+    notes: list[tuple[str, tuple[float, float], str]] = []
     with styled(ax) as ax:
         for number, ((asked, used), curve) in enumerate(sweep.groupby(["index", "used"], sort=False)):
             style, label = series_style(number), str(asked) if asked == used else f"{asked} (ran as {used})"
             ax.plot(curve[cost], curve[quality], label=label, lw=1, **style)
-            marks = curve.assign(width=curve["nprobe"].fillna(curve["ef_search"])).dropna(subset="width")
-            offset = (4, -10) if number % 2 else (-10, 5)
-            for x, y, width in zip(marks[cost], marks[quality], marks["width"], strict=True):
-                note = f"{width:.0f}"
-                ax.annotate(note, (x, y), offset, textcoords="offset points", size=8, color=style["color"])
+            widths = curve["nprobe"].fillna(curve["ef_search"])
+            points = zip(widths, curve[cost], curve[quality], strict=True)
+            notes += [(str(width), (x, y), style["color"]) for width, x, y in points if pd.notna(width)]
+        if quality == "exact_recall" and (target := sweep.attrs.get("recall")):
+            ax.axhline(target, color="0.4", ls=":", lw=1, label=f"target, {target:g}")
         ax.step(front[cost], front[quality], where="post", color="0.85", lw=6, zorder=1, label="Pareto front")
         ax.set(xscale="log", xlabel=_LABELS.get(cost, cost), ylabel=_LABELS.get(quality, quality))
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -54,4 +62,27 @@ def plot_pareto(
         ax.margins(0.08)
         ax.set_title(f"{sweep['passages'].max():,} passages; numbers are nprobe or ef_search", loc="left")
         legend_beside(ax)
+        _annotate_apart(ax, notes)
     return ax
+
+
+def _annotate_apart(ax: Axes, notes: Sequence[tuple[str, tuple[float, float], str]]) -> None:
+    """Put each note at the nearest place clear of markers and other notes, with a line if that is far."""
+    ax.figure.draw_without_rendering()  # Sizes on the page are known only once the layout is.
+    reach = _MARKER_POINTS * ax.figure.dpi / 72
+    taken = [
+        Bbox([at - reach, at + reach]) for at in (ax.transData.transform(point) for _, point, _ in notes)
+    ]
+    for text, point, colour in notes:
+        note = ax.annotate(
+            text, point, (0, 0), textcoords="offset points", size=8, color=colour, ha="center", va="center"
+        )
+        for distance, (right, up) in product(_DISTANCES, _DIRECTIONS):
+            note.xyann = (1.3 * distance * right, distance * up)
+            box = note.get_window_extent().padded(1)
+            if not box.count_overlaps(taken) and all(ax.bbox.contains(*corner) for corner in box.corners()):
+                break
+        taken.append(box)
+        if distance > _DISTANCES[0]:
+            line = {"arrowstyle": "-", "color": colour, "lw": 0.5, "shrinkA": 5, "shrinkB": 2}
+            ax.annotate("", point, note.xyann, textcoords="offset points", arrowprops=line)
