@@ -1,10 +1,11 @@
-"""How often a later message retires an earlier fact wrongly, or fails to. Writes supersession.csv.
+"""How often a later statement supersedes an earlier one wrongly, or leaves it. Writes supersession.csv.
 
-    python eval/supersession.py [--split dev] [--out results]
+    python eval/scripts/supersession.py [--out results]
 
 Each model-labelled pair in data/fact-updates.jsonl goes into a scope of its own, a month apart. The rules
 were written with the dev pairs in view, so only the others say how they do on new wording: `test-direct`
-states its changes outright, and `test` mostly implies them.
+states its changes outright, and `test` mostly implies them. A wrong supersession hides a true fact. An update
+that supersedes nothing hides nothing, since a context shows what was said later beside the earlier statement.
 """
 
 import argparse
@@ -49,7 +50,6 @@ def summarise(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--split", choices=["dev", "test", "test-direct"], help="default: all")
     parser.add_argument("--out", type=Path, default=Path("results"))
     options = parser.parse_args()
     pairs = [json.loads(line) for line in PAIRS.read_text(encoding="utf-8").splitlines()]
@@ -57,7 +57,6 @@ def main() -> None:
         rows = [
             pair | observe(memory, f"pair-{number}", pair["earlier"], pair["later"])
             for number, pair in enumerate(pairs)
-            if options.split in (None, pair["split"])
         ]
     table = summarise(pd.DataFrame(rows)).round(3)
     options.out.mkdir(parents=True, exist_ok=True)

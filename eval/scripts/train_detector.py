@@ -35,12 +35,16 @@ from memlab.models.embedding_cache import CachedEmbedder
 
 LINES = Path(__file__).parents[2] / "data" / "statements.tsv"
 PASSAGE_CHARACTERS = 600
-FEATURES_KEPT = 30_000
+FEATURES_KEPT = 25_000
 # Inverse strengths of regularisation, chosen on a fifth of the dev lines.
-FEATURE_FREEDOM, VECTOR_FREEDOM = 10.0, 20.0
+FEATURE_FREEDOM, VECTOR_FREEDOM = 12.0, 6.0
 PUBLIC_WEIGHT = 0.3  # Labels derived from a public set are noisier than the written ones.
-SMALL_TALK_TURNS, BACKGROUND_TURNS = 1500, 900
-SURELY_A_STATEMENT = 0.85
+SMALL_TALK_TURNS = 1500
+BACKGROUND_TURNS = {"realmem": 1500, "lifebench": 1500}
+# Added to the log odds. The background hides some statements under "none", and a miss costs more than an extra.
+LEANING = {"instruction": 0.6, "safety": 0.6, "preference": 1.0, "goal": 1.0, "fact": 0.6, "todo": 0.6}
+SURE = 0.6
+LONGEST_FILLER = 120
 
 
 @dataclass(frozen=True)
@@ -80,20 +84,17 @@ def written_lines(split: str) -> list[tuple[str, str]]:
         return [(row["label"], row["text"]) for row in rows if row["split"] == split]
 
 
-def written_examples(lines: list[tuple[str, str]]) -> Iterator[Example]:
-    """Each line alone, as a clause beside one that states nothing, and as a sentence beside such a one."""
-    fillers = {
-        is_chinese: [
-            text for label, text in lines if label == "none" and bool(count_chinese(text)) == is_chinese
-        ]
+def in_company(lines: list[tuple[str, str]], fillers: list[str]) -> Iterator[Example]:
+    """Each line as a clause beside a filler, which states nothing, and as a sentence beside another."""
+    by_language = {
+        is_chinese: [text for text in fillers if bool(count_chinese(text)) == is_chinese]
         for is_chinese in (False, True)
     }
     for label, text in lines:
-        yield Example(text, (0, len(text)), label)
         is_chinese, chance = bool(count_chinese(text)), random.Random(text)
-        first, second = chance.sample([text, chance.choice(fillers[is_chinese])], 2)
+        first, second = chance.sample([text, chance.choice(by_language[is_chinese])], 2)
         joint = chance.choice(["，", "，", " "] if is_chinese else [", ", ", ", " ", " and ", " - "])
-        joined = first.rstrip(".!?？") + joint + second
+        joined = first.rstrip(".!?。！？") + joint + second
         yield Example(joined, (0, len(joined)), label, 0.5)
         message = f"{first}\n{second}"
         span = (0, len(first)) if first == text else (len(first) + 1, len(message))
@@ -151,10 +152,10 @@ def memora_examples() -> Iterator[Example]:
 
 def background() -> Iterator[Example]:
     """Sentences of unlabelled chats, few of which are statements."""
-    for name in ("realmem", "lifebench"):
+    for name, count in BACKGROUND_TURNS.items():
         conversations = (one for one in load_public(name).conversations if one.split == "dev")
         texts = sorted({turn.text for one in conversations for turn in one.turns if turn.role == "user"})
-        for text in random.Random(0).sample(texts, BACKGROUND_TURNS):
+        for text in random.Random(0).sample(texts, count):
             message = text[slice(*passages(text, PASSAGE_CHARACTERS)[0])]
             yield from (Example(message, span, "none", PUBLIC_WEIGHT) for span in own_sentences(message))
 
@@ -164,37 +165,51 @@ def regress(inputs: np.ndarray, examples: list[Example], freedom: float) -> np.n
     labels = [LABELS.index(example.label) for example in examples]
     model = LogisticRegression(C=freedom, max_iter=300, tol=3e-4)
     model.fit(inputs, labels, sample_weight=[example.weight for example in examples])
-    return np.vstack([model.coef_.T, model.intercept_]).astype(np.float16)
+    intercepts = model.intercept_ + [LEANING.get(label, 0.0) for label in LABELS]
+    return np.vstack([model.coef_.T, intercepts]).astype(np.float16)
 
 
 def fit(examples: list[Example]) -> dict[str, np.ndarray]:
-    found = [features(example.text) for example in examples]
+    found = [
+        {feature: scale(group) for group in features(example.text) for feature in group} for example in examples
+    ]
     weights: Counter[int] = Counter()
     for example, row in zip(examples, found, strict=True):
         weights.update(dict.fromkeys(row, example.weight))
     hashes = sorted(sorted(weights, key=lambda feature: (-weights[feature], feature))[:FEATURES_KEPT])
     columns = {feature: column for column, feature in enumerate(hashes)}
-    cells = [
-        (scale(len(row)), n, columns[one]) for n, row in enumerate(found) for one in row if one in columns
-    ]
+    cells = [(row[one], n, columns[one]) for n, row in enumerate(found) for one in row if one in columns]
     values, *places = zip(*cells, strict=True)
     counts = sparse.csr_array((values, places), (len(found), len(hashes)), np.float32)
     vectors = sentence_vectors([example.message for example in examples])
     legible = [example for example in examples if example.span in vectors[example.message]]
     rows = np.array([vectors[example.message][example.span] for example in legible], np.float32)
     return {
-        "hashes": np.array(hashes, np.uint32),
+        "hashes": np.array(hashes, np.uint64),
         "by_feature": regress(counts, examples, FEATURE_FREEDOM),
         "by_dimension": regress(rows, legible, VECTOR_FREEDOM),
     }
 
 
 def train(lines: list[tuple[str, str]], with_memora: bool = True) -> dict[str, np.ndarray]:
-    """A first model takes the clear statements out of the background, and the rest count as none."""
-    labelled = [*written_examples(lines), *(memora_examples() if with_memora else ())]
+    """A first model sorts the background, which then teaches the second what ordinary sentences are like.
+
+    Statements for the profile are so rare there that most of those the first model finds are mistakes.
+    They are labelled with its next choice.
+    """
+    labelled = [Example(text, (0, len(text)), label) for label, text in lines]
+    labelled += memora_examples() if with_memora else ()
     first = Detector(**fit(labelled))
-    rest = (one for one in background() if 1 - first.probabilities(one.text)[0] < SURELY_A_STATEMENT)
-    return fit([*labelled, *rest])
+    fillers = [text for label, text in lines if label == "none"]
+    ordinary = []
+    for example in background():
+        chances = dict(zip(LABELS, first.probabilities(example.text), strict=True))
+        if chances["none"] > SURE and len(example.text) < LONGEST_FILLER:
+            fillers.append(example.text)
+        others = {label: chance for label, chance in chances.items() if label not in PROFILE_KINDS}
+        label = max(others, key=others.__getitem__)
+        ordinary.append(replace(example, label=label if others[label] > SURE * sum(others.values()) else "none"))
+    return fit([*labelled, *in_company(lines, fillers), *ordinary])
 
 
 def kinds_found(messages: list[str], detector: Detector, with_vectors: bool) -> list[set[str]]:

@@ -33,10 +33,11 @@ _LONGEST_SENTENCE = 600  # Longer than people type about themselves.
 
 _REMEMBER = Lazy(
     r"(?:^|[.!?,;:\n] ?|\b(?:please|pls|and|also|just|oh|ok|so|btw|(?:can|could|will|would) you|you to) )"
-    r"(?:(?:remember|don'?t forget|do not forget)(?! (?:when|how|what|where|who|me|the time)\b|\?)"
+    r"(?:(?:remember|don'?t forget|do not forget)(?! (?:when|how|what|where|who|me|the time)\b|[?,])"
     r"|(?:keep|bear) in mind|make a note|for future reference|memori[sz]e this)\b"
     r"|(?<![没不我能会他她难好么何])(?:记住(?![了吗的])|记一下|记下来)|别忘了|不要忘[记了]|(?:请|^)记得(?!.*[吗?？])"
 )
+_BARE = Lazy(r"(?:\b(?:this|that|it|please|for me|the following|ok)\b|这[个点些条]|[请你要帮我一定哦啊]|[^\w一-鿿])*")
 _DO_YOU_REMEMBER = Lazy(r"(?:^|[.!?] )remember\b[^.!?]{0,200}\?")
 _PAST = Lazy(r"(?<!'m )(?<!am )(?<!get )(?<!got )(?<!not )\bused to\b|以前|曾经|从前")
 _PRESENT = Lazy(r"\b(?:but|now|lately|these days|any ?more|still)\b|现在|如今|但|后来|最近|还是")
@@ -60,21 +61,30 @@ def find_statements(
     `vectors` holds the default embedder's unit vector for each sentence, by its span in `text`.
     """
     detector = detector or shipped_detector()
+    parts = own_parts(text)
+    written = [text[start:end].rstrip() for (start, _), end in parts]
+    asked_for = _asked_for(written)
     found: list[Statement] = []
-    is_asked_for = False
-    for span, end in own_parts(text):
-        sentence = text[span[0] : end].rstrip()
-        asks = _asks_to_remember(sentence)
-        if asks and len(terms(_REMEMBER.re.sub("", fold(sentence)))) <= (1 if sentence.isascii() else 3):
-            is_asked_for = True  # "Remember this." is about the next sentence.
-            continue
-        is_asked_for |= asks
-        if len(sentence) <= _LONGEST_SENTENCE or is_asked_for:
+    for place, ((span, end), sentence) in enumerate(zip(parts, written, strict=True)):
+        is_asked_for = asked_for.get(place)
+        if is_asked_for or (is_asked_for is None and len(sentence) <= _LONGEST_SENTENCE):
             # The vector of a sentence that runs on into a paste is no longer that of the writer's words.
             vector = vectors.get(span) if vectors and end == span[1] else None
-            found += _statements(sentence, vector, detector, _ASKED_FOR if is_asked_for else 0.0)
-        is_asked_for = False
+            found += _statements(sentence, vector, detector, bool(is_asked_for))
     return found
+
+
+def _asked_for(written: list[str]) -> dict[int, bool]:
+    """True at each sentence that is to be remembered, and False at a bare "Remember this." beside one."""
+    places = {}
+    for place, sentence in enumerate(written):
+        if _asks_to_remember(sentence):
+            request = _REMEMBER.re.sub("", fold(sentence))
+            places[place] = len(written) == 1 or not _BARE.re.fullmatch(request)
+            if not places[place]:
+                points_back = place == len(written) - 1 or (place > 0 and "that" in request)
+                places.setdefault(place - 1 if points_back else place + 1, True)
+    return places
 
 
 def _asks_to_remember(sentence: str) -> bool:
@@ -83,10 +93,12 @@ def _asks_to_remember(sentence: str) -> bool:
 
 
 def _statements(
-    sentence: str, vector: np.ndarray | None, detector: Detector, floor: float
+    sentence: str, vector: np.ndarray | None, detector: Detector, is_asked_for: bool
 ) -> list[Statement]:
     label, confidence = _judge(sentence, vector, detector)
-    confidence = max(confidence, floor)
+    if is_asked_for:
+        label = "fact" if confidence < THRESHOLD or label == "done" else label
+        confidence = max(confidence, _ASKED_FOR)
     if confidence < _RULED_OUT:
         return []
     matters, rest = sure_matters(sentence)
