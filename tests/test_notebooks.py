@@ -1,12 +1,16 @@
 """The shipped notebooks, run on small samples, and `memlab lab`."""
 
-import shutil
+import re
 
 import nbformat
 import pytest
 from jupyterlab.labapp import LabApp
 from nbformat.v4 import new_code_cell, new_notebook
 
+import memlab
+from matplotlib import pyplot
+from memlab.eval.plots import plot_fates
+from memlab.notebook import trace_evidence
 from memlab.cli import main
 from memlab.errors import InputError
 from memlab.notebook.execution import execute
@@ -16,7 +20,11 @@ NOTEBOOKS = sorted(shipped("notebooks").glob("*.ipynb"))
 
 
 def outputs(path):
-    return [output for cell in nbformat.read(path, 4).cells for output in cell.get("outputs", [])]
+    return [output for cell in code_cells(path) for output in cell.outputs]
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
 
 
 def write(path, *sources):
@@ -25,18 +33,42 @@ def write(path, *sources):
 
 
 @pytest.mark.parametrize("source", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_notebook_runs_and_shows_results(source, tmp_path, monkeypatch):
+def test_every_cell_runs_twice_and_the_last_gives_an_answer(source, tmp_path, monkeypatch):
     monkeypatch.setenv("MEMLAB_QUICK", "1")
-    copy = shutil.copy(source, tmp_path / source.name)
-    execute(copy)
-    for cell in nbformat.read(copy, 4).cells:
-        if cell.cell_type == "code":
-            figures = sum("image/png" in one.get("data", {}) for one in cell.outputs)
-            assert figures == sum(line.startswith("plot_") for line in cell.source.splitlines())
-    assert any("text/html" in one.get("data", {}) for one in outputs(copy))
-    saved = copy.read_text(encoding="utf-8")
-    for residue in (str(source.parent.parent) + "/", str(tmp_path), "vnd.jupyter.widget", "iopub"):
-        assert residue not in saved
+    monkeypatch.chdir(tmp_path)
+    shown = []
+    monkeypatch.setattr("memlab.notebook.examples.display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setattr("memlab.notebook.setup", lambda: None)  # It would restyle other tests' tables.
+    names = {"__name__": "notebook"}
+    for cell in code_cells(source):
+        for _ in range(2):
+            exec(cell.source, names)
+            pyplot.close("all")
+    first, second = (bundle["text/plain"] for bundle in shown)
+    assert first == second
+    assert first.endswith(".")
+    assert not re.search(r"\bnan\b", first)
+
+
+@pytest.mark.parametrize("source", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_shipped_notebook_shows_its_figures_and_nothing_of_the_machine_that_ran_it(source):
+    cells = code_cells(source)
+    for cell in cells:
+        figures = sum("image/png" in one.get("data", {}) for one in cell.outputs)
+        assert figures == sum(line.startswith("plot_") for line in cell.source.splitlines())
+    assert cells[-1].outputs[-1].data["text/plain"].endswith(".")
+    saved = re.sub(r'"image/png": "[^"]*"', "", source.read_text(encoding="utf-8"))
+    assert not re.search(r"/(home|root|tmp|Users)/|vnd\.jupyter\.widget|iopub", saved)
+
+
+def test_each_needed_turn_has_a_fate_that_agrees_with_the_comparison():
+    dataset = memlab.load_dataset("bundled", "dev").where(lambda chat, _: chat.id == "en-1").sample(12)
+    config = memlab.Config().replace(budget=200)
+    traced = trace_evidence(dataset, config)
+    shown = (traced["fate"] == "shown").groupby(traced["question_id"]).mean()
+    assert shown.mean() == pytest.approx(memlab.compare(dataset, {"small": config}).summary["evidence_recall"][0])
+    assert "budget" in set(traced["fate"])
+    assert sum(bar.get_height() for bar in plot_fates(traced).patches) == len(traced)
 
 
 def test_warnings_and_progress_bars_are_not_saved(tmp_path):
