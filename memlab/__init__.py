@@ -21,9 +21,11 @@ _HOMES = {
     "estimate": "memlab.hardware.estimate",
     "export": "memlab.io.transfer",
     "import_chats": "memlab.io.transfer",
+    "index_advice": "memlab.eval.index_sweep",
     "label": "memlab.eval.datasets",
     "load_dataset": "memlab.eval.datasets",
     "load_reader": "memlab.models.readers",
+    "plan": "memlab.hardware.planning",
     "sweep_index": "memlab.eval.index_sweep",
     "tune": "memlab.eval.tuning",
 }
