@@ -46,8 +46,8 @@ def configs() -> dict[str, Config]:
         "budget 2000": {"budget": 2000},
         "2 turns": {"max_turns": 2},
         "6 turns": {"max_turns": 6},
-        "2 neighbours": {"neighbours": 2},
-        "30 working turns": {"working_turns": 30, "working_share": 0.6},
+        "no neighbours": {"neighbours": 0},
+        "no profile or later turns": {"profile_share": 0.0, "later_turns": 0},
     }
     presets = {name: Config.load(name) for name in ("funnel", "hybrid", "distill", "anchor", "typed")}
     return {name: default.replace(knobs) for name, knobs in changes.items()} | presets
