@@ -22,7 +22,11 @@ from memlab.hardware.profiles import Profile
 
 UNFILTERED = {"gate": False, "answer_check": False}
 HOSTILE = "=1+1 <script>alert(1)</script> | [x](http://example.com) *$\\frac$* 中文"
-DEVICES = ["rtx-3060", Profile("too small", "cuda", 1000), Profile("uncalibrated", "cpu", 64000)]
+DEVICES = [
+    "rtx-3060",
+    Profile(name="too small", backend="cuda", memory_mib=1000),
+    Profile(name="uncalibrated", backend="cpu", memory_mib=64000),
+]
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +65,12 @@ def test_the_page_is_self_contained_and_in_the_order_of_a_readers_questions(repo
     assert "<script" not in page and not re.search('href="[^#]', page)
     assert all(system["description"].partition("'")[0] in page for system in report.systems.values())
     pd.testing.assert_frame_equal(Report.load(saved).curves, report.curves)
+
+
+def test_a_systems_own_settings_are_named_also_after_loading(tmp_path, pages):
+    memlab.compare(dataset(), {"small": {"budget": 200}, "usual": "tiered"}).save_rows(tmp_path)
+    page, _ = pages(Report.load(tmp_path))
+    assert re.findall("defaults: (.*?)</small>", page) == ["budget = 200."]
 
 
 def test_the_device_table_says_whose_figures_each_row_holds(report):

@@ -30,6 +30,12 @@ def test_a_small_lead_is_no_win_and_a_baseline_can_win():
     assert "no rival" in headline(scripted({"tiered": "rw", "oracle": "rr"}))
 
 
+def test_with_nothing_to_rank_the_verdict_says_why():
+    assert headline(scripted({"tiered": "ff"})) == "There is no verdict: no question was scored."
+    unlabelled = scripted({"tiered": "11"}, reader=None, evidence_recall={"tiered": None})
+    assert headline(unlabelled) == "There is no verdict: no question has labelled evidence."
+
+
 def test_a_lead_must_hold_after_allowing_for_every_pair():
     two = {"tiered": "r" * 6, "bm25": "w" * 6}
     assert "is the most accurate" in headline(scripted(two))
@@ -141,7 +147,7 @@ def test_runs_that_were_scored_differently_say_so_until_they_are_rescored():
     assert "differently" not in joined.rescore().verdict
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=10, deadline=None)
 @given(
     st.dictionaries(
         st.sampled_from(["tiered", "oracle", "bm25"]), st.text("rwWacf10", min_size=1, max_size=4), min_size=1

@@ -74,9 +74,11 @@ def system_styles(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     """A colour and a marker for each system of the report that the table is from."""
     systems = dict.fromkeys([*table.attrs.get("systems", ()), *table["system"]])
     palette = [*_SYSTEM_COLOURS.values(), *_MORE_COLOURS]
-    taken = [_SYSTEM_COLOURS[name] for name in systems if name in _SYSTEM_COLOURS]
-    free = cycle(colour for colour in palette if colour not in taken)
-    colours = {name: _SYSTEM_COLOURS.get(name) or next(free) for name in systems}
+    # A joined report calls them "tiered (run)". Where it has two of a kind, the first gets the usual colour.
+    firsts = {name.partition(" (")[0]: name for name in reversed(systems)}
+    usual = {firsts[kind]: colour for kind, colour in _SYSTEM_COLOURS.items() if kind in firsts}
+    free = cycle(colour for colour in palette if colour not in usual.values())
+    colours = {name: usual.get(name) or next(free) for name in systems}
     return {name: series_style(palette.index(colour)) | {"color": colour} for name, colour in colours.items()}
 
 

@@ -1,5 +1,6 @@
 """What a report says, as one document that the terminal, Markdown and HTML templates all lay out."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ from memlab.eval.report.columns import (
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
 from memlab.eval.report.tables import AT_HALF
 from memlab.eval.report.verdict import Verdict, model_name, verdict
+from memlab.eval.statistics import ROUNDING
 
 if TYPE_CHECKING:
     from memlab.eval.report.result import Report
@@ -94,7 +96,7 @@ def _document(report: "Report", builders: list[Callable[["Report"], Section]]) -
             section = replace(
                 section, title=f"{section.title}: set {number}, {_data(part.runs[0])}", charts=charts
             )
-        if section.verdict or len(section.table) or section.charts:
+        if section.verdict or section.charts or (len(section.table) and section.table.shape[1] > 1):
             sections.append(section)
 
     readers = list(dict.fromkeys(model_name(run["reader"]["name"]) for run in report.runs if run["reader"]))
@@ -182,9 +184,10 @@ def _devices(report: "Report") -> Section:
 def _source_of_figures(report: "Report", row: pd.Series) -> str:
     run = report.run_of[row["system"]]
     reader = run["reader"] and model_name(run["reader"]["name"])
-    if row["basis"] != "projected":
-        how = "" if row["basis"] == "measured" else "; no cold start was timed"
-        return f"host ({_machine(run)}): all measured, with {reader}{how}"
+    if row["basis"] == "measured":
+        return f"host ({_machine(run)}): all measured, with {reader}"
+    if row["basis"] == "as run":  # A server may be on any machine.
+        return f"where the reader ran: all measured, with {reader}; no cold start was timed"
     source = f"{row['profile']}: latency and VRAM projected for {row['model']}"
     if not reader:
         return source
@@ -276,7 +279,9 @@ def _tests(report: "Report") -> Section:
     metrics = [*_ANSWERS, "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
     rows: dict[str, dict[str, str]] = {}
     for _, test in tests[tests["metric"].isin(metrics)].iterrows():
-        span = f" [{points(test['low'])}, {points(test['high'])}]" if test["n"] > 1 else ""
+        # Where every question differs by the same amount, the sample tells nothing of the spread.
+        known = test["high"] - test["low"] > ROUNDING
+        span = f" [{points(test['low'])}, {points(test['high'])}]" if known else ""
         p = p_statement(test["p_holm"], test["at_floor"])
         text = f"{points(test['difference'], 1)}{span}\n{p}, n={test['n']:,}"
         rows.setdefault(f"{test['system']} minus {test['versus']}", {})[heading(test["metric"])] = text
@@ -288,7 +293,7 @@ def _tests(report: "Report") -> Section:
         "p is how often chance alone would give so large a difference, after Holm's correction for the pairs "
         "in its column. Below 0.05 counts as clear, and < marks a bound. The intervals are not corrected.",
     ]
-    return Section("Could it be chance?", table.reset_index(names="pair"), notes)
+    return Section("Paired tests", table.reset_index(names="pair"), notes)
 
 
 def _categories(report: "Report") -> Section:
@@ -321,7 +326,7 @@ def _retrieval(report: "Report") -> Section:
     summary = report.summary
     rare = [name for name in ("nothing_recalled", "cited_recall") if summary[name].any()]
     table = cells(summary, ["system", "evidence_recall", "all_evidence", *rare, *_RANKING])
-    return Section("Retrieval", table if table.shape[1] > 1 else table.head(0))
+    return Section("Retrieval", table)
 
 
 def _costs(report: "Report") -> Section:
@@ -350,9 +355,10 @@ def _systems(report: "Report") -> Section:
         kind, knobs = system["kind"], system["knobs"]
         words = system.get("description") or (BUILT_INS[kind][1] if kind in BUILT_INS else "Your own system.")
         changed = [
-            f"{name} = {value}" if not isinstance(value, dict) else f"other {name}"
+            f"{name} = {json.dumps(value, ensure_ascii=False)}"
             for name, value in knobs.items()
-            if value != defaults.get(name, value) and (kind == "tiered" or name in ("budget", "embedder"))
+            if json.dumps(value) != json.dumps(defaults.get(name, value))
+            and (kind == "tiered" or name in ("budget", "embedder"))
         ]
         rows.append((label, words + (f"\nUnlike today's defaults: {', '.join(changed)}." if changed else "")))
     return Section(

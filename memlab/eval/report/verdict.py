@@ -55,10 +55,12 @@ def verdict(report: "Report") -> Verdict:
     contenders = scored.drop(report.ceilings, errors="ignore")
     caveats = list(dict.fromkeys(_caveats(report)))
     if scored.empty:
-        lacking = (
-            "had a scored reply or labelled evidence" if report.runs[0]["reader"] else "has labelled evidence"
-        )
-        return Verdict(f"There is no verdict: no question that was run {lacking}.", [], caveats)
+        cause = "no scored question has a gold answer or labelled evidence"
+        if not report.summary["n"].any():
+            cause = "no question was scored"
+        elif not any(run["reader"] for run in report.runs):
+            cause = "no question has labelled evidence"
+        return Verdict(f"There is no verdict: {cause}.", [], caveats)
     best = (scored if contenders.empty else contenders).index[0]
     findings = [
         *_lead(report, contenders),
@@ -113,7 +115,11 @@ def _lead(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
     if (gap := _gap(report, report.main_metric, best, second)) is None:
         yield f"{best} and {second} were scored on different questions, so no test compares them."
     elif abs(gap.difference) > ROUNDING:
-        span = f" (95% interval {points(gap.low)} to {points(gap.high)})" if gap.n > 1 else ""
+        span = (
+            f" (95% interval {points(gap.low)} to {points(gap.high)})"
+            if gap.high - gap.low > ROUNDING
+            else ""
+        )
         corrected = f"Allowing for the {len(contenders)} contenders, that" if rest else "That"
         yield (
             f"The gap from {second} to {best} is {points(gap.difference, 1)} points{span}, on the "
@@ -184,8 +190,8 @@ def _caveats(report: "Report") -> Iterator[str]:
         name, reader = one["system"], report.run_of[one["system"]]["reader"]
         if reader and one["fitted_share"] < 1:
             yield (
-                f"{name} saw only {share(one['fitted_share'])} of the history, because the reader's window is "
-                f"{reader['n_ctx']:,} tokens."
+                f"{name} saw only {share(one['fitted_share'])} of the history, because the reader's "
+                f"window is {reader['n_ctx']:,} tokens."
             )
         if reader and report.systems[name]["knobs"]["budget"] >= reader["n_ctx"]:
             yield f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens."
