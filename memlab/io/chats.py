@@ -1,4 +1,4 @@
-"""Turns from any file or DataFrame of chats, read one at a time. The format is told from the content."""
+"""Turns from any file or DataFrame of chats. The format is told from the content."""
 
 import re
 import zipfile
