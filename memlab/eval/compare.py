@@ -97,10 +97,12 @@ def compare(
             raise InputError("a judge needs a reader whose answers it can judge")
         executor = cleanup.enter_context(open_executor(workers))
         # An open model cannot be sent to another process, so a worker opens its own from the same spec.
-        models = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
-        options = settings | {"threads": threads, "cache_contexts": cache}
+        asks, judges = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
+        options: dict[str, Any] = settings | {"threads": threads, "cache_contexts": cache}
         jobs = [
-            Job(one, named, *models, n_ctx, cache, **options) for one in data.conversations if one.questions
+            Job(one, named, asks, judges, n_ctx, cache, **options)
+            for one in data.conversations
+            if one.questions
         ]
         results = list(zip(named, zip(*run_jobs(jobs, executor), strict=True), strict=True))
 
