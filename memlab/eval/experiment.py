@@ -50,11 +50,8 @@ class Experiment(BaseModel):
             key: value if key in ("split", "language", "category") else _beside(folder, value)
             for key, value in given.items()
         }
-        if isinstance(systems := arguments.get("systems"), dict):
-            arguments["systems"] = {label: _current(entry) for label, entry in systems.items()}
-        knobs = _current(self.set)
-        Config.load(arguments.get("config", "default")).replace(knobs)  # So that a bad knob names this file.
-        return arguments | {"knobs": knobs}
+        Config.load(arguments.get("config", "default")).replace(self.set)  # A bad knob should name the file.
+        return arguments | {"knobs": self.set}
 
 
 def find_shipped(source: str | Path, folder: str, kind: str) -> Path:
@@ -77,10 +74,6 @@ def load_experiment(source: str | Path) -> dict[str, Any]:
         return experiment.arguments(path.parent) | {"name": path.stem}
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _current(knobs: Any) -> Any:
-    return knobs
 
 
 def _beside(folder: Path, value: Any) -> Any:

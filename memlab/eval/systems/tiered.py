@@ -17,7 +17,9 @@ class Tiered(Source):
         advance(self._memory, moment)
 
     def prepare(self, config: Config) -> None:
-        self._memory.configure(config).search("warm up")
+        # A reader's prompt states the date for every system, so this one must not state it a second time.
+        self._memory.configure(config, show_today=config.show_today and not self.conditions.reader)
+        self._memory.search("warm up")
 
     def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
         context = self._memory.recall(moment.question.text, moment.session, budget, moment.now)
@@ -31,7 +33,8 @@ class Tiered(Source):
         )
 
     def ranking(self, moment: Moment, config: Config, k: int) -> list[str]:
-        return [hit.id for hit in self._memory.search(moment.question.text, k, moment.now)]
+        hits = self._memory.search(moment.question.text, k, moment.now, session=moment.session)
+        return [hit.id for hit in hits]
 
     def close(self) -> None:
         self._memory.close()
