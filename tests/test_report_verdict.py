@@ -16,7 +16,10 @@ def headline(report):
 def test_a_clear_winner_is_named_with_its_lead_and_the_oracle_is_no_contender():
     report = scripted({"oracle": "r" * 20, "buffer": "r" * 4 + "w" * 16, "tiered": "r" * 16 + "w" * 4})
     assert headline(report) == "tiered is the most accurate: 80% right, against 20% for buffer."
-    assert "+60.0 points" in report.verdict and "is unlikely to be chance" in report.verdict
+    assert (
+        "tiered leads buffer by 60.0 points" in report.verdict
+        and "is unlikely to be chance" in report.verdict
+    )
     assert "oracle is a ceiling, not a contender" in report.verdict
     assert " ".join(report.verdict.splitlines()[1].split()) in " ".join(repr(report).split())
 

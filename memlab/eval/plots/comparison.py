@@ -17,13 +17,15 @@ _TITLES = {
     "hallucination_rate": "hallucination rate\n(lower is better)",
     "hallucination_at_half": "wrong at half coverage\n(lower is better)",
     "evidence_recall": "evidence in context\n(higher is better)",
+    "all_evidence": "all evidence in context\n(higher is better)",
     "recall@10": "recall@10\n(higher is better)",
 }
+_USUAL_METRICS = ("accuracy", "hallucination_rate", "evidence_recall", "recall@10")
 _PANEL_WIDTH = 1.32  # A metric's bars take 1, and the rest holds their figures.
 
 
 def plot_comparison(
-    summary: pd.DataFrame, metrics: Sequence[str] = tuple(_TITLES), ax: Axes | None = None
+    summary: pd.DataFrame, metrics: Sequence[str] = _USUAL_METRICS, ax: Axes | None = None
 ) -> Axes:
     """Each system's metrics with their intervals, from `report.summary`. Those not measured are left out."""
     metrics = [

@@ -1,6 +1,7 @@
 """Projected cost against the length of the history, from `report.curves`."""
 
 from itertools import cycle
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -9,6 +10,8 @@ from matplotlib.ticker import EngFormatter, FormatStrFormatter
 
 from memlab.errors import InputError
 from memlab.eval.plots.style import LINES, legend_beside, short, styled, system_styles
+
+_LIMIT: dict[str, Any] = {"color": "0.8", "lw": 4, "zorder": 1}
 
 
 def plot_latency(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -30,8 +33,8 @@ def plot_vram(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
         _draw(ax, curves, "vram_mib", 1024)
         limits = curves.groupby("profile", sort=False)["available_mib"].first() / 1024
         for limit, line in zip(limits, cycle(LINES), strict=False):
-            ax.axhline(limit, color="0.1", lw=0.8, ls=line)
-        ax.plot([], color="0.1", lw=0.8, label="device limit")
+            ax.axhline(limit, ls=line, **_LIMIT)
+        ax.plot([], label="device limit", **_LIMIT)
         ax.set(ylim=(0, limits.max() * 1.1), ylabel="VRAM or unified memory, GiB")
         legend_beside(ax)
     return ax

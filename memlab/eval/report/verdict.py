@@ -120,10 +120,11 @@ def _lead(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
             if gap.high - gap.low > ROUNDING
             else ""
         )
+        verb = "leads" if gap.difference > 0 else "trails"
         corrected = f"Allowing for the {len(contenders)} contenders, that" if rest else "That"
         yield (
-            f"The gap from {second} to {best} is {points(gap.difference, 1)} points{span}, on the "
-            f"{counted(gap.n, 'question')} scored for both. {corrected} {gap}."
+            f"On the {counted(gap.n, 'question')} scored for both, {best} {verb} {second} by "
+            f"{100 * abs(gap.difference):.1f} points{span}. {corrected} {gap}."
         )
     behind = _clearly_behind(report, contenders)
     for words, clear in (("is clearly ahead of", True), ("is not clearly ahead of", False)):
@@ -143,7 +144,7 @@ def _reason(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
             f"tokens, and {second} {share(theirs['evidence_recall'])} in {their_size}. That gap {gap}."
         )
     else:
-        yield f"A context of {best} takes {our_size} tokens on average, and one of {second} {their_size}."
+        yield f"{best} uses {our_size} tokens of context on average, and {second} uses {their_size}."
 
 
 def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
