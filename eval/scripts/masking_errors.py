@@ -1,11 +1,11 @@
 """How many pasted credentials the masking misses, and how many ordinary texts it changes.
 
-A hash of each text puts it in the dev half or the test half. Only the dev half's failures are ever printed.
+The lists have three parts. The rules were written against `dev`, and then corrected against `check`. `test`
+was written after that, and its failures are never printed, so it is the part to quote.
 """
 
 import argparse
 import base64
-import hashlib
 import json
 import random
 import re
@@ -17,8 +17,9 @@ from memlab.language.secrets import mask_secrets
 from memlab.paths import shipped
 
 DRAWS = 10
-WORDS = """butterfly sunshine dragon monkey football iloveyou princess pineapple liverpool charlie hunter maple
-tiger coffee rainbow letmein mustang chocolate winter banana shadow freedom garden whiskers""".split()  # noqa: SIM905
+WORDS = """butterfly sunshine dragon monkey football iloveyou princess pineapple liverpool charlie hunter
+maple tiger coffee rainbow letmein mustang chocolate winter banana shadow freedom garden
+whiskers""".split()  # noqa: SIM905
 ALPHANUMERIC = string.ascii_letters + string.digits
 ALPHABETS = {
     "hex": "0123456789abcdef",
@@ -124,10 +125,9 @@ def card_number(prefix: str, length: int, draw: random.Random) -> str:
     return f"{body}{-total % 10}"
 
 
-def read_half(name: str, half: str) -> list[str]:
+def read_part(name: str, part: str) -> list[str]:
     lines = (shipped("data") / f"masking-{name}.jsonl").read_text(encoding="utf-8").splitlines()
-    texts = [json.loads(line)["text"] for line in lines]
-    return [text for text in texts if ("dev", "test")[hashlib.sha256(text.encode()).digest()[0] % 2] == half]
+    return [row["text"] for row in map(json.loads, lines) if row["part"] == part]
 
 
 def pasted(template: str) -> Iterator[tuple[str, list[str]]]:
@@ -146,9 +146,9 @@ def leaks(template: str, text: str, secrets: list[str]) -> bool:
     return any(masked.count(piece) > frame.count(piece) for piece in pieces)
 
 
-def failures(half: str) -> dict[str, tuple[list[str], int]]:
+def failures(part: str) -> dict[str, tuple[list[str], int]]:
     """For each list, the texts that masking gets wrong, and the number tried."""
-    templates, ordinary = read_half("credentials", half), read_half("ordinary", half)
+    templates, ordinary = read_part("credentials", part), read_part("ordinary", part)
     leaked = [case[0] for template in templates for case in pasted(template) if leaks(template, *case)]
     changed = [text for text in ordinary if mask_secrets(text) != text]
     return {
@@ -171,15 +171,15 @@ def show_changes(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dev", action="store_true", help="measure the dev half, and print its failures")
+    parser.add_argument("--part", choices=["dev", "check", "test"], default="test")
     parser.add_argument("--source", type=Path, metavar="DIR", help="list what it changes in Python files")
     arguments = parser.parse_args()
     if arguments.source:
         show_changes(arguments.source)
         return
-    for name, (wrong, tried) in failures("dev" if arguments.dev else "test").items():
+    for name, (wrong, tried) in failures(arguments.part).items():
         print(f"{name}: {tried - len(wrong)} of {tried} ({1 - len(wrong) / tried:.1%})")
-        for text in wrong if arguments.dev else []:
+        for text in wrong if arguments.part != "test" else []:
             print(f"    {text!r} -> {mask_secrets(text)!r}")
 
 

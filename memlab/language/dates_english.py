@@ -36,9 +36,9 @@ _YEAR = rf"(?P<year>(?:19|20)\d\d)(?![\w%]|[.,:/]\d){_NO_AMOUNT}"
 _NOT_CODE = r"(?<![\w./=$£€#@-])"
 
 _FUTURE = Lazy(
-    r"\b(?:will|won't|shall|gonna|upcoming|tomorrow|next|due|scheduled|booked for|planned for|can't wait|is on"
-    r"|looking forward|see you|let's|remind me|(?:plan|hope|need|have|want|intend)s? (?:to|on)|starts|begins"
-    r"|(?:am|is|are|i'm|we're|they're|he's|she's|you're) (?:\w+ )?\w{2,}ing)\b|'ll\b"
+    r"\b(?:will|won't|shall|gonna|upcoming|tomorrow|next|due|scheduled|booked for|planned for|can't wait"
+    r"|is on|looking forward|see you|let's|remind me|(?:plan|hope|need|have|want|intend)s? (?:to|on)|starts"
+    r"|begins|(?:am|is|are|i'm|we're|they're|he's|she's|you're) (?:\w+ )?\w{2,}ing)\b|'ll\b"
 )
 _PAST = Lazy(r"\b(?:did|was|were|had|went|said|told|ago|since|been)\b")
 _PREPOSITION = Lazy(
@@ -128,7 +128,7 @@ def _in_month(match: re.Match[str], today: date) -> DateMention | None:
 
 
 def _is_month(match: re.Match[str]) -> bool:
-    """Whether a month with no year is one, unlike in "these 2 may fail", "we march on" or "a gift for June"."""
+    """Whether a month with no year is one, unlike in "these 2 may fail" or "a gift for June"."""
     name, day = match["month"], match["before"] or match["after"]
     ends_phrase = bool(_ENDS_PHRASE.re.match(match.string, match.end()))
     if day:
@@ -226,10 +226,12 @@ def _stretch(match: re.Match[str], today: date) -> DateMention | None:
     return _relative(match, periods.within(today, match["unit"], most * _STEPS[match["step"]]), certain=False)
 
 
-_CUES = f"{MONTH}|{_WEEKDAY}|{_UNIT}|{_UNIT.replace('|', 's|')}s|yesterday|today|tomorrow|tonight|morning|afternoon|evening"
+_CUES = f"""{MONTH} {_WEEKDAY} {_UNIT} weekends weeks months years days nights yesterday today tomorrow
+tonight morning afternoon evening"""
 _PATTERNS = {
-    _named_day: r"(?<!\w\.)\b(?:(?P<twice>(?:the )?day (?:before yesterday|after tomorrow))|the other day|today|tonight"
-    r"|(?:yesterday|tomorrow|this) (?:morning|afternoon|evening)|yesterday|tomorrow|last (?:night|evening)(?! of\b))\b",
+    _named_day: r"(?<!\w\.)\b(?:(?P<twice>(?:the )?day (?:before yesterday|after tomorrow))|the other day"
+    r"|(?:yesterday|tomorrow|this) (?:morning|afternoon|evening)|yesterday|today|tonight|tomorrow"
+    r"|last (?:night|evening)(?! of\b))\b",
     _in_month: rf"\b{_PART}(?:(?P<step>{_STEP}) )?(?:(?:{_WEEKDAY}),? )?"
     rf"(?:(?:the )?(?<![\d.:$£€#])(?P<before>{_NTH})(?: of | |-))?(?P<month>{MONTH})\b"
     rf"(?(before)|(?:\.? (?:the )?(?P<after>{_NTH})(?![.,:]\d{{1,3}}\b|%){_NO_AMOUNT}(?:[-–]\d\d?\b)?)?)"
@@ -243,11 +245,12 @@ _PATTERNS = {
     r" (?:(?P<back>ago|back(?! (?:to|in|at|home)\b))|from (?:now|today))\b",
     _year_first: rf"{_NOT_CODE}(?P<year>\d{{4}})(?P<mark>[-/]|\.(?=\d\d\.\d\d))(?P<month>\d\d?)(?P=mark)"
     r"(?P<day>\d\d?)(?=t\d|\b(?![-./]\w))",
-    _year_last: rf"{_NOT_CODE}(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)(?P<year>\d{{4}})\b(?![-./]\w)",
+    _year_last: rf"{_NOT_CODE}(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)"
+    r"(?P<year>\d{4})\b(?![-./]\w)",
     _year: rf"\b{_PART}{_YEAR}(?!-\d)",
 }
 ENGLISH = Grammar(
-    cue=Lazy(cue_of(_CUES.split("|"), whole=True) + r"|1(?<!\w1)(?=9\d\d\b)|2(?<!\w2)(?=0\d\d\b)"),
+    cue=Lazy(cue_of(re.findall(r"\w+", _CUES), whole=True) + r"|1(?<!\w1)(?=9\d\d\b)|2(?<!\w2)(?=0\d\d\b)"),
     reach=36,
     rules=[(Lazy(pattern), resolve) for resolve, pattern in _PATTERNS.items()],
 )

@@ -1,4 +1,4 @@
-"""Finds the names of people, places and things by their shape. They label what is stored, and hide nothing."""
+"""Finds the names of people, places and things by their shape. They serve as labels only."""
 
 import re
 
@@ -17,7 +17,8 @@ _CODE = Lazy(r"```(?s:.*?)(?:```|\Z)|`[^`\n]*`")
 _CODE_LINE = Lazy(r"^(?: {4}|\t)(?! *(?:[-*+]|\d+\.) ).*|^.*(?:[;{]$| :?= | => ).*", re.MULTILINE)
 _CODE_CUES = ("    ", "\t", ";\n", "{", "= ", "=> ")
 
-_CAPITAL, _REST = "[A-ZÀ-ÖØ-ÞĀ-ſ]", r"(?:(?<=[OD])['’](?=[A-Z]))?[A-Za-zÀ-ÖØ-öø-ſ\d]++(?:-[A-Z\d]\w*+)?"
+_CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſ]"
+_REST = r"(?:(?<=[OD])['’](?=[A-Z]))?[A-Za-zÀ-ÖØ-öø-ſ\d]++(?:-[A-Z\d]\w*+)?"
 # The capital comes before the look-behinds so that the search can skip ahead to capitals.
 _NAME = Lazy(
     rf"{_CAPITAL}(?<![\w.\-/$@<À-ſ].)(?:(?<=[a-z,;&] .)|(?<=[MD][rs]\. .)|(?<=[一-鿿].)|(?<=[一-鿿] .)|(?P<opens>))"

@@ -32,7 +32,7 @@ def fold(text: str) -> str:
 def cue_of(words: Iterable[str], whole: bool = False) -> str:
     """A pattern that matches one character, the rarest, in each occurrence of these lower-case words.
 
-    A search then skips from one rare character to the next, which is faster than trying every word everywhere.
+    A search then skips from one rare character to the next, and need not try each word everywhere.
     """
     edge = r"\b" if whole else ""
     surroundings: dict[str, list[str]] = {}

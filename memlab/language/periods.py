@@ -1,4 +1,4 @@
-"""What the date rules of every language share: their result, and calendar arithmetic. Weeks start on Monday."""
+"""What the date rules of all languages share: their result and its arithmetic. Weeks start on Monday."""
 
 import re
 from collections.abc import Callable

@@ -1,6 +1,5 @@
 """How much a value looks like a credential, judged without the words round it."""
 
-import re
 from enum import IntEnum
 
 from memlab.language.patterns import Lazy
@@ -17,30 +16,39 @@ class Look(IntEnum):
     RANDOM = 3  # What a machine issues
 
 
-_WORDS = r"(?>[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|[A-Z](?=[A-Z][a-z])|[vV]\d|_++|\d++)"
-_NAME = rf"(?=[A-Za-z_]{{3}}){_WORDS}++"
-_HARMLESS = Lazy(
-    # Variables of shells and templates, and blanks left to be filled in
-    rf"\$(?:\d|[a-z_]+|[A-Z_]+\d?|(?:env:)?[A-Za-z]{_WORDS}(?:[A-Z][a-z]+)*)|%\w+%|(?:%(?:\(\w+\))?s\W?)+|\$?\{{\{{.*"
-    rf"|[$#%]?\{{(?:\d?|[a-z]{{1,2}}|\d:.*|(?:\w\.)?{_NAME}(?:[.:\[(!}}].*)?)\}}?|\$\([a-z]{{2,}}\b.*|<[%?]=?|![A-Za-z][a-z]+|:{_NAME}"
-    r"|<[A-Za-z_/|][A-Za-z_ |-]*>?|[\[(][A-Za-z_ ]+[\])]?|(?:[A-Za-z]+[-_])*(?:[*xX.#_-]{3,}|•+)|.*(?:\.\.\.|…)"
-    r"|(?i:(?:[a-z]+[-_])?(?:your|insert|replace|enter|example|placeholder)[a-z_ -]*)"
-    # Addresses, files, dates, versions and quantities
-    r"|[a-z+]+://.*|(?:SHA|sha)\d+:.*|(?:~|\.\.?|[A-Z]:)?[/\\]\.?[a-z]{3}[a-z\d./\\_-]*|[a-z]+/|[\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+"
-    r"|[\w./-]*\.(?:json|ya?ml|txt|pem|key|env|conf|cfg|ini|toml|xml|py|js|log|gz|local|com|org|net)"
-    r"|\d{4}-\d\d-\d\d|v?-?\d{1,4}(?:[.:/-]\d{1,4})+|\d{1,3}(?:\+|%|[a-z]{1,4}|(?:-[a-z]+)+)?"
+# One part of a name in code, in any of the usual cases, and a whole name.
+_PART = r"(?>[A-Z]?[a-z]{2,}+|[A-Z]{2,}(?![a-z])|[A-Za-z](?=[A-Z][a-z]{3})|[vV]\d|_++|\d++)"
+_NAME = rf"(?=[A-Za-z_]{{3}}){_PART}++"
+_HARMLESS_FORMS = [
+    # Variables of shells and templates
+    r"\$(?:\d|[a-z_]+(?:[A-Z][a-z]+)*|[A-Z_]+\d?|[A-Z][a-z]+(?:[A-Z][a-z]+)*|env:\w+|\([a-z]{2,}\b.*)",
+    rf"[$#%]?\{{(?:\{{.*|\d?|[a-z]{{1,2}}|\d:.*|(?:\w\.)?{_NAME}(?:[.:\[(!}}].*)?)\}}?",
+    rf"%\w+%|(?:%(?:\(\w+\))?s\W?)+|<[%?]=?|![A-Za-z][a-z]+|:{_NAME}",
+    # Blanks left to be filled in
+    r"<[A-Za-z_/|][A-Za-z_ |-]*>?|[\[(][A-Za-z_ ]+[\])]?|(?:[A-Za-z]+[-_])*(?:[*xX.#_-]{3,}|•+)|.*\.\.\.",
+    r"(?i:(?:[a-z]+[-_])?(?:your|insert|replace|enter|example|placeholder)[a-z_ -]*)",
+    # Addresses, files and fingerprints
+    r"[a-z+]+://.*|[\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+|(?:SHA|sha)\d+:.*",
+    r"(?:~|\.\.?|[A-Z]:)?[/\\]\.?[a-z]{3}[a-z\d./\\_-]*|[a-z]+/",
+    r"[\w./-]*\.(?:json|ya?ml|txt|pem|key|env|conf|cfg|ini|toml|xml|py|js|log|gz|local|com|org|net)",
+    # Dates, versions, quantities and lists of options
+    r"v?-?\d{1,4}(?:[.:/-]\d{1,4})+|v\d-[a-z]+|\d{1,3}(?:\+|%|[a-z]{1,4}|(?:-[a-z]+)+)?",
+    r"[a-z]{3,}(?:\|[a-z][a-z_:\d]+)+",
     # Algorithms and products whose names hold a number
-    r"|(?i:(?:base|sha|md|aes|rsa?|hs|es|ed|utf|argon|oauth|pbkdf|pkcs|rfc|iso|tls|wpa|u?int|erc|ios|windows"
-    r"|office)-?\d{1,5}(?:id|url|(?-i:[A-Z][a-z]+)+)?(?:[-_][a-z\d]+)*|1password|v\d-[a-z]+)"
-)
-# A call, an index, a member or a generic type. Its names are made of words, unlike the head of Xk9(mQ2!vLp.
+    r"(?i:(?:base|sha|md|aes|rsa?|hs|es|ed|utf|argon|oauth|pbkdf|pkcs|rfc|iso|tls|wpa|u?int|erc|ios|windows"
+    r"|office)-?\d{1,5}(?:id|url|(?-i:[A-Z][a-z]+)+)?(?:[-_][a-z\d]+)*|1password)",
+]
+_HARMLESS = Lazy("|".join(_HARMLESS_FORMS))
+# A call, an index, a generic type or a member. Its names are made of words, unlike the head of Xk9(mQ2!vLp.
 _CODE = Lazy(
-    rf"[$@&*(\[{{!]{{0,2}}(?:(?:\w{{1,2}}(?:\.|->)|[a-z]\d\d)?{_NAME}"
-    rf"(?:[(\[](?:[\w\"'$*()\[\]{{:-]|$)|<{_NAME}|<u8|[?!]?(?:\.|->|::)(?:[a-z]\d\d)?(?:{_NAME}|[a-z]{{2}})(?![\w@#!%^&*]))"
-    r"|[a-z]\w?[(\[][\w\"' +:-]*[)\]]?$)"
+    rf"[$@&*(\[{{!]{{0,2}}(?:(?:\w{{1,2}}(?:\.|->)|[a-z]\d\d)?{_NAME}(?:[(\[](?:[\w\"'$*()\[\]{{:-]|$)"
+    rf"|<{_NAME}|<u8|[?!]?(?:\.|->|::)(?:[a-z]\d\d)?(?:{_NAME}|[a-z]{{2}})(?![\w@#!%^&*]))"
+    rf"|[a-z]\w?(?:[(\[][\w\"' +:-]*[)\]]?|(?:\.|->){_NAME})$)"
 )
+# Words, alone or joined, with no digits but those of a version.
 _PLAIN = Lazy(
-    rf"{_WORDS}(?:(?<!\d)(?=\D){_WORDS})*+(?<!\d)|[A-Za-z]+(?:[ ./+-][A-Za-z]+)+/?|{_NAME}(?<=[vV]\d)|[a-z]+(?:_[a-z]+\d?){{2,}}|[A-Z]+-[A-Z]+\d|[a-z]+(?:-[a-z\d]+)+|\d+"
+    rf"(?:(?!\d){_PART})++|[A-Za-z]+(?:[ ./+-][A-Za-z]+)+/?|[a-z]+(?:_[a-z]+\d?){{2,}}|[A-Z]+-[A-Z]+\d"
+    r"|[a-z]+(?:-[a-z\d]+)+"
 )
 _CHANGE_OF_CASE = Lazy(r"[a-z](?=[A-Z])|[A-Z](?=[A-Z][a-z])")
 _CHANGE_OF_KIND = Lazy(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)")
@@ -82,22 +90,26 @@ def is_card_number(digits: str) -> bool:
 
 # What programs and forms put where a password goes.
 _KEYWORDS = frozenset(
-    """yes true false null none nil undefined auto default empty required optional hidden redacted masked unknown
-    enabled disabled invalid error fail failed success str string int bool boolean bytes number any object text
-    char varchar value val input arg data hash raw result write read include omit bearer basic bcrypt scrypt
-    cookie login user name field type await lambda function self""".split()  # noqa: SIM905
+    """yes true false null none nil undefined auto default empty required optional hidden redacted
+    masked unknown enabled disabled invalid error fail failed success str string int bool boolean bytes
+    number any object text char varchar value val input arg data hash raw result write read include omit
+    bearer basic bcrypt scrypt cookie login user name field type await lambda function self""".split()  # noqa: SIM905
 )
-# What people say about a password: adjectives, participles and adverbs, by their ending or by name.
-_REMARK = Lazy(
-    r"(?:[a-z]+-)?(?:[a-z]{2,}(?:ed|ing|[ai]ble|ful|less|ive|ous|ory|ary|ic|[ae]nt|al|tion|est|(?<!f)ly)"
-    r"|(?:in|un|non-?)?(?:correct|valid|secure|safe|known|set|sure|clear|complete)|(?:weak|strong|short|long)(?:er)?"
-    r"|wrong|blank|right|fine|okay|good|better|great|bad|worse|old|new|lost|gone|stolen|forgotten|written|shown"
-    r"|given|sent|kept|taken|broken|chosen|simple|easy|hard|complex|same|unique|random|private|public|plain"
-    r"|plaintext|cleartext|ready|out|off|below|above|here|there|that|this|what|which|not|now|too|mine|yours|ours"
-    r"|one|enough|down|due|back|again|stale|rubbish|gibberish|crap|dumb|stupid|tricky|lame|poor|weird|odd|common"
-    r"|obsolete|length|lowercase|uppercase|elsewhere|somewhere|over|whatever|reset)"
+# What people say about a password: adjectives, participles and adverbs, by name or by their form.
+_REMARKS = frozenset(
+    """wrong blank right fine okay good better great bad worse old new lost gone stolen forgotten
+    written shown given sent kept taken broken chosen simple easy hard complex same unique random
+    private public plain plaintext cleartext ready out off below above here there that this what which
+    not now too mine yours ours one enough down due back again stale rubbish gibberish crap dumb stupid
+    tricky lame poor weird odd common obsolete length lowercase uppercase elsewhere somewhere over
+    whatever reset weak weaker strong stronger short shorter long longer""".split()  # noqa: SIM905
+)
+_REMARK_FORM = Lazy(
+    r"(?:[a-z]+-)?[a-z]{2,}(?:ed|ing|[ai]ble|ful|less|ive|ous|ory|ary|ic|[ae]nt|al|tion|est|(?<!f)ly)"
+    r"|(?:in|un|non-?)?(?:correct|valid|secure|safe|known|set|sure|clear|complete)"
 )
 
 
 def is_remark(word: str) -> bool:
-    return bool(_REMARK.re.fullmatch(word.lower().rstrip("!")))
+    word = word.lower().rstrip("!")
+    return word.rpartition("-")[2] in _REMARKS or bool(_REMARK_FORM.re.fullmatch(word))

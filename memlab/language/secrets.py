@@ -9,16 +9,18 @@ import string
 from collections.abc import Iterator
 
 from memlab.language.patterns import Lazy, cue_of, fold
-from memlab.language.secret_labels import LABEL_CUES, labelled_secrets
+from memlab.language.secret_labels import LABEL_CUES, Span, labelled_secrets
 from memlab.language.secret_values import PLACEHOLDER, Look, is_card_number, is_random, look_of
 
 __all__ = ["PLACEHOLDER", "mask_secrets"]
 
+_PREFIX = (
+    r"(?:sk|[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|gl(?:pat|rt|dt|ptt)|xox[abeprs]|xapp|hf|npm|pypi"
+    r"|gsk|r8|xai|pplx|tvly|nvapi|shp(?:at|ss|ca|pa)|do[opr]_v1|ntn|secret|lin_api|sbp|dckr_pat|glsa|lsv2"
+    r"|pcsk|figd|PMAK|GOCSPX|sq0(?:atp|csp)|xkeysib|AGE-SECRET-KEY)[-_]|(?:hv[sb]|ya29)\.|AIza|dapi|ATATT"
+)
 _ISSUED = Lazy(
-    r"(?:(?<![A-Za-z\d])|(?<=/bot))(?:"
-    r"(?P<prefixed>(?:sk|[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|gl(?:pat|rt|dt|ptt)|xox[abeprs]|xapp|hf|npm"
-    r"|pypi|gsk|r8|xai|pplx|tvly|nvapi|shp(?:at|ss|ca|pa)|do[opr]_v1|ntn|secret|lin_api|sbp|dckr_pat|glsa|lsv2|pcsk"
-    r"|figd|PMAK|GOCSPX|sq0(?:atp|csp)|xkeysib|AGE-SECRET-KEY)[-_]|(?:hv[sb]|ya29)\.|AIza|dapi|ATATT)[\w-]{20,}+"
+    rf"(?:(?<![A-Za-z\d])|(?<=/bot))(?:(?P<prefixed>{_PREFIX})[\w-]{{20,}}+"
     r"|(?:AKIA|ASIA(?=[A-Z]{0,15}\d))[A-Z\d]{16}\b|LTAI[A-Za-z\d]{12,24}\b|AKID[A-Za-z\d]{32}\b"
     r"|SG\.[\w-]{20,24}\.[\w-]{39,}|(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*|\d{8,10}:AA[\w-]{33})"
 )
@@ -43,38 +45,41 @@ _ARGUMENT = r"(?P<quote>[\"'])?(?P<secret>(?(quote)[^\n]{1,200}?(?=(?P=quote))|(
 _GAP = r" +(?:\\\n *)?"
 # The options and arguments of one command, which prose or a second command would break.
 _OPTIONS = rf"(?:{_GAP}(?:-[!-~]++(?: (?!-)[!-~]++)?|[\w-]*+[.:/][!-~]++)){{0,12}}?{_GAP}"
-_STRING = r"(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}')"
+_BARE = r"(?P<secret>(?(quote)[^\s\"']|[!-~]){1,200}+)"
+_JOINS_PASSWORD = r"(?:mysql\w{0,8}|mariadb(?:-dump)?|7z \w)(?: \w+)?"
+_TAKES_PASSWORD = r"(?:sshpass|zip|sqlcmd|[a-z]{2,8} login|mongo(?!d\b)\w{0,8}|mosquitto_\w+|twine upload)"
 # Places that hold a password with no label, by a cue in the folded text. A plain word counts in each.
 _PLACES = {
-    "://": r"://(?:[^\s/:@]{0,100}:|(?=[a-z\d_-]{30}))(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\[])",
+    "://": r"://(?:[^\s/:@]{0,100}:|(?=[\w-]{30}))(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\[])",
     "@tcp(": r":(?P<secret>[^\s:]{1,200})@tcp\(",
-    "hooks": r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>(?=\w*\d)[\w/-]{20,})",
-    "authorization": r"authorization[\"']?: ?[\"']?(?:basic|bearer|token) +(?![a-z]+ [a-z])(?P<secret>[\w.~+/-]{8,}+=*)",
-    "curl ": r"\bcurl (?:[^\n]|\\\n){0,300}?-u(?:ser)? ?(?P<quote>[\"'])?[^\s:]{1,100}:"
-    r"(?P<secret>(?(quote)[^\s\"']|[!-~]){1,200})",
-    " -p": rf"\b(?:(?:mysql\w{{0,8}}|mariadb(?:-dump)?|7z \w)(?: \w+)?{_OPTIONS}-p(?!33\d\d\b)|(?:sshpass|zip|sqlcmd"
-    rf"|(?:docker|podman|az|oc|cf|registry) login|mongo(?!d\b)\w{{0,8}}|mosquitto_\w+|twine upload){_OPTIONS}-p ?){_ARGUMENT}",
+    "sqlplus": r"sqlplus (?:-s )?\w+/(?P<secret>[^\s/]{1,200})(?=@[\w/]|\s|$)",
+    "hooks": r"(?:slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>(?=\w*\d)[\w/-]{20,})",
+    "authorization": r"authorization[\"']?: ?[\"']?(?:basic|bearer|token) +(?![a-z]+ [a-z])"
+    r"(?P<secret>[\w.~+/-]{8,}+=*)",
+    "curl ": rf"\bcurl (?:[^\n]|\\\n){{0,300}}?-u(?:ser)? ?(?P<quote>[\"'])?[^\s:]{{1,100}}:{_BARE}",
+    " -p": rf"\b(?:{_JOINS_PASSWORD}{_OPTIONS}-p(?!33\d\d\b)|{_TAKES_PASSWORD}{_OPTIONS}-p ?){_ARGUMENT}",
     "redis-cli": rf"redis-cli{_OPTIONS}-a {_ARGUMENT}",
     "ldap": rf"\bldap\w+{_OPTIONS}-w {_ARGUMENT}",
+    "htpasswd": rf"htpasswd (?:-\w*b\w* |-\w+ -b )(?:[!-~]*[./][!-~]+ )?\w+ {_ARGUMENT}",
     "echo ": rf"echo (?:-n )?(?:[\"']?\w+:(?=[^\n]{{0,200}}chpasswd))?{_ARGUMENT}[\"']? ?\| ?"
     r"(?:sudo -s|(?:sudo )?chpasswd|[^\n|]{0,80}-stdin)",
-    "identified ": r"identified (?:with \w+ )?by (?=[\"'][^\n]{1,200}[\"'] ?(?:;|$|\n|with|require)|[!-~]{1,200};)"
-    + _ARGUMENT,
+    "identified ": r"identified (?:with \w+ )?by "
+    rf"(?=[\"'][^\n]{{1,200}}[\"'] ?(?:;|$|\n|with|require)|[!-~]{{1,200}};){_ARGUMENT}",
     "securestring": rf"convertto-securestring (?:-string )?{_ARGUMENT}",
-    "phrase": r"(?:seed|recovery|mnemonic) phrase(?: is)?:?\s(?P<secret>(?:(?!the |and |you )[a-z]{3,9} ){11,23}\w+)",
+    "phrase": r"(?:seed|recovery|mnemonic) phrase(?: is)?:?\s"
+    r"(?P<secret>(?:(?!the |and |you )[a-z]{3,9} ){11,23}\w+)",
 }
 # A user's name and then the password, in a call or in prose. Here a plain word is too often something else.
-_LOGIN = (
-    r"(?:login|auth|credentials?|getconnection|wifi\.begin)(?: ?= ?)?"
-    rf"\((?:(?:{_STRING}|[\w.]+), ?){{1,2}}(?P<call>[\"'])(?=[^\n]{{1,200}}[\"']\))"
+_LOGIN = Lazy(
+    r"(?:(?:login|auth|credentials?|getconnection|wifi\.begin)(?: ?= ?)?"
+    r"\((?:(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}'|[\w.]+), ?){1,2}(?P<quote>[\"'])(?=[^\n]{1,200}[\"']\))"
     r"|\b(?:cred(?:ential)?s(?: are|:)|login(?: is|:)|auth) [\w.@-]{1,60}(?: / |:)"
+    rf"|\blogin (?=[a-f\d]{{32}})){_BARE}"
 )
-_LOGIN_PATTERN = Lazy(rf"(?:{_LOGIN})(?P<secret>(?(call)[^\s\"']|[!-~]){{1,200}}+)")
+_LOGIN_CUES = ("login", "auth", "creds", "credential", "getconnection", "wifi.")
 _PATTERNS = {
     **{cue: (Lazy(pattern), Look.WORD) for cue, pattern in _PLACES.items()},
-    **dict.fromkeys(
-        ("login", "auth", "creds", "credential", "getconnection", "wifi."), (_LOGIN_PATTERN, Look.MADE_UP)
-    ),
+    **dict.fromkeys(_LOGIN_CUES, (_LOGIN, Look.MADE_UP)),
 }
 _CUE = Lazy(cue_of([*LABEL_CUES, *_PATTERNS]))
 _STAND_IN = Lazy(r"(?i)[a-z_]*(?:pass(?:word)?|pwd?|token)(?:_[a-z]+)?")
@@ -93,13 +98,11 @@ def mask_secrets(text: str) -> str:
     return text
 
 
-def _secrets(text: str) -> Iterator[tuple[int, int]]:
+def _secrets(text: str) -> Iterator[Span]:
     folded = fold(text)
-    if cues := list(_CUE.re.finditer(folded)):
-        yield from labelled_secrets(text, cues)
-        yield from _placed_secrets(
-            text, folded, " ".join(folded[max(cue.start() - 12, 0) : cue.end() + 12] for cue in cues)
-        )
+    if cues := [cue.start() for cue in _CUE.re.finditer(folded)]:
+        yield from labelled_secrets(text, folded, cues)
+        yield from _placed_secrets(text, folded, cues)
     characters = text.encode("ascii", errors="replace")
     if b"0000" in characters.translate(_AS_ZEROS):
         yield from _cards(folded)
@@ -107,7 +110,7 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
         yield from _keys(text, runs)
 
 
-def _keys(text: str, runs: bytes) -> Iterator[tuple[int, int]]:
+def _keys(text: str, runs: bytes) -> Iterator[Span]:
     yield from (block.span() for block in _KEY_BLOCK.re.finditer(text))
     for run in re.finditer(_KEY_RUN + b"+", runs):
         for key in _ISSUED.re.finditer(text, *run.span()):
@@ -120,7 +123,8 @@ def _is_filled_in(key: str) -> bool:
     return is_random(key) or len(re.findall("[a-z][A-Z]", key)) > 1
 
 
-def _placed_secrets(text: str, folded: str, near_cues: str) -> Iterator[tuple[int, int]]:
+def _placed_secrets(text: str, folded: str, cues: list[int]) -> Iterator[Span]:
+    near_cues = " ".join(folded[max(cue - 12, 0) : cue + 13] for cue in cues)
     for pattern, needed in {_PATTERNS[cue] for cue in _PATTERNS if cue in near_cues}:
         for match in pattern.re.finditer(folded):
             start, end = match.span("secret")
@@ -129,7 +133,7 @@ def _placed_secrets(text: str, folded: str, near_cues: str) -> Iterator[tuple[in
                 yield start, end
 
 
-def _cards(folded: str) -> Iterator[tuple[int, int]]:
+def _cards(folded: str) -> Iterator[Span]:
     """One number in ten passes a card's check by chance, so the words round it must agree."""
     for match in _CARD.re.finditer(folded):
         start, end = match.start(), match.start("rest")
