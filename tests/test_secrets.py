@@ -1,11 +1,17 @@
+import random
+import runpy
+import string
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memlab.language.secrets import mask_secrets
+from memlab.paths import shipped
 
 # Credentials are put together here so that secret scanners find none in the repository.
 RANDOM = "a1B2c3D4e5F6g7H8i9J0" * 2
+HEX = "9f86d081884c7d65" * 2
 KEYS = [
     "sk-" + RANDOM,
     "sk-" + "proj-" + RANDOM,
@@ -56,6 +62,21 @@ def test_keys_are_known_by_their_format(key, frame):
         ("my PIN is {}", "4821"),
         ("我的密码是{}，别告诉别人", "abc12345"),
         ("密码：{}", "884213"),
+        ("密码还是{}", "abc12345"),
+        ("密碼是{}", "abc12345"),
+        ("DB_PASSWORD={}", "Xk9(mQ2!vLp"),
+        ("AZURE_OPENAI_KEY={}", HEX),
+        ("SECRET_KEY_BASE={}", HEX * 4),
+        ("https://example.com/v1/now?key={}&q=Oslo", HEX),
+        ("my password is {}", "butterfly"),
+        ("Password:\n{}", "Winter2024!"),
+        ("<password>{}</password>", "butterfly"),
+        ("- name: DB_PASSWORD\n  value: {}", "butterfly"),
+        ("CREATE USER 'app'@'%' IDENTIFIED BY '{}';", "butterfly"),
+        ("docker login -u ci -p {} registry.example.com", "Xk9(mQ2!vLp"),
+        ('{{"note":"' + "a long line " * 30 + '","user":"kim","password":"{}"}}', "Winter2024!"),
+        ("{} is my password", "Winter2024!"),
+        ("DB_PASSWORD={}", "a1!" * 200),
         ("key:\n{}\nthanks", f"{BEGIN}\n{RANDOM}\n{RANDOM}==\n{END}"),
         ("{}\nis cut off", f"{BEGIN}\n{RANDOM}\n{RANDOM}"),
     ],
@@ -89,10 +110,42 @@ def test_secrets_are_known_by_what_is_beside_them(frame, secret):
         "the bearer of bad news",
         "task-management-system-for-teams-2024 and sk-learn-compatible-estimators",
         "我的密码是8位的，密码是什么来着",
+        "low_pass = 0.25",
+        "user.password = hashedPassword;",
+        "password: SecretStr",
+        "$password = $_POST['password'];",
+        'print("Password:", user.name)',
+        "mysql failed, so gcc -pthread x.c",
+        "The secret is 10-minute naps.",
+        "密码是base64编码的",
+        "whoami(token=token).name",
+        "order 4111 1111 1111 1111 has shipped",
+        "my card is 4111 1111 1111 1112",
     ],
 )
 def test_ordinary_text_survives(text):
     assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    "frame", ["My card is {}, exp 08/27, CVV {}", "{} 08/27 {}", "卡号{}，安全码{}", "{} {}"]
+)
+@pytest.mark.parametrize("number", ["4111111111111111", "5500 0055 5555 5559", "3782 822463 10005"])
+def test_a_card_number_and_its_code_are_masked(frame, number):
+    assert mask_secrets(frame.format(number, "737")) == frame.format("[secret]", "[secret]")
+
+
+def test_random_passwords_are_masked_whole_whatever_their_punctuation():
+    draw, characters = random.Random(0), string.ascii_letters + string.digits + string.punctuation
+    lines = [f"DB_PASSWORD={''.join(draw.choices(characters, k=draw.randint(8, 24)))}" for _ in range(300)]
+    assert sum(mask_secrets(line) == "DB_PASSWORD=[secret]" for line in lines) >= 297
+
+
+def test_the_lists_that_the_rules_were_written_against_stay_right():
+    failures = runpy.run_path(str(shipped("eval") / "scripts" / "masking_errors.py"))["failures"]("dev")
+    leaked, tried = failures["credentials masked"]
+    assert len(leaked) <= 0.01 * tried
+    assert failures["ordinary texts unchanged"][0] == []
 
 
 PIECES = [
@@ -111,6 +164,10 @@ PIECES = [
     ".",
     "bearer ",
     "x9",
+    "\n",
+    "'",
+    " -p",
+    "[secret]",
 ]
 
 

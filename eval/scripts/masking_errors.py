@@ -1,7 +1,7 @@
 """How many pasted credentials the masking misses, and how many ordinary texts it changes.
 
-The lists have three parts. The rules were written against `dev`, and then corrected against `check`. `test`
-was written after that, and its failures are never printed, so it is the part to quote.
+The rules were written and corrected against the `dev` part of each list. The `test` part was written after
+that, and its failures are never printed, so it is the part to quote.
 """
 
 import argparse
@@ -171,7 +171,7 @@ def show_changes(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=["dev", "check", "test"], default="test")
+    parser.add_argument("--part", choices=["dev", "test"], default="test")
     parser.add_argument("--source", type=Path, metavar="DIR", help="list what it changes in Python files")
     arguments = parser.parse_args()
     if arguments.source:

@@ -21,7 +21,8 @@ _CAPITAL = "[A-ZÀ-ÖØ-ÞĀ-ſ]"
 _REST = r"(?:(?<=[OD])['’](?=[A-Z]))?[A-Za-zÀ-ÖØ-öø-ſ\d]++(?:-[A-Z\d]\w*+)?"
 # The capital comes before the look-behinds so that the search can skip ahead to capitals.
 _NAME = Lazy(
-    rf"{_CAPITAL}(?<![\w.\-/$@<À-ſ].)(?:(?<=[a-z,;&] .)|(?<=[MD][rs]\. .)|(?<=[一-鿿].)|(?<=[一-鿿] .)|(?P<opens>))"
+    rf"{_CAPITAL}(?<![\w.\-/$@<À-ſ].)"
+    r"(?:(?<=[a-z,;&] .)|(?<=[MD][rs]\. .)|(?<=[一-鿿].)|(?<=[一-鿿] .)|(?P<opens>))"
     rf"{_REST}(?: (?:(?:of the|of|de|da|van|von) )?{_CAPITAL}{_REST}){{0,5}}+(?![_(\[=/]|\.\w)"
     r"(?=(?P<acts>['’]s (?!(?:been|an?|the|my|so|not|such|always|like|great|\w+ing|\w+ly)\b)"
     r"| (?:and I|is my|said|says|told|lives|works|likes|loves|wants|moved|called)\b| ?[一-鿿]))?"
@@ -36,8 +37,10 @@ CITIES = (
     "|香港|澳门|台北"
 )
 _CHINESE_NAME = Lazy(
-    rf"(?<=《)[^《》\n]{{1,60}}(?=》)|{CITIES}|[老小](?<![大很太最从缩养].)(?!程序|黄瓜|马路|夏天|周末)[{SURNAMES}]"
-    rf"|[{SURNAMES}](?<![主这那一上下本每感谢任如也].)(?:老师|医生|经理|教授|先生|女士|师傅|阿姨|律师|教练|姐|哥)"
+    rf"(?<=《)[^《》\n]{{1,60}}(?=》)|{CITIES}"
+    rf"|[老小](?<![大很太最从缩养].)(?!程序|黄瓜|马路|夏天|周末)[{SURNAMES}]"
+    rf"|[{SURNAMES}](?<![主这那一上下本每感谢任如也].)"
+    r"(?:老师|医生|经理|教授|先生|女士|师傅|阿姨|律师|教练|姐|哥)"
 )
 
 

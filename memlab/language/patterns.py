@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
-_RAREST_FIRST = "zqjxkvbpfwgcymudlhrsnioa.,te "  # In English. Any other character is rarer still.
+_RAREST_FIRST = "zqjxkvbpfwgcymudlhrsnioa.,te= "  # In English. Any other character is rarer still.
 
 
 class Lazy:
@@ -39,5 +39,7 @@ def cue_of(words: Iterable[str], whole: bool = False) -> str:
     for word in words:
         rarest = min(word, key=_RAREST_FIRST.find)
         before, _, after = map(re.escape, word.partition(rarest))
-        surroundings.setdefault(rarest, []).append(f"(?<={edge}{before}.)(?={after}{edge})")
+        ahead = f"(?={after}{edge})" if after or edge else ""
+        behind = f"(?<={edge}{before}.)" if before or edge else ""
+        surroundings.setdefault(rarest, []).append(ahead + behind)
     return "|".join(f"{re.escape(rarest)}(?:{'|'.join(ways)})" for rarest, ways in surroundings.items())

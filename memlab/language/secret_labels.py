@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from memlab.language.patterns import Lazy
+from memlab.language.patterns import Lazy, cue_of
 from memlab.language.secret_values import Look, is_remark, look_of
 
 Span = tuple[int, int]
@@ -25,10 +25,11 @@ _NEEDED = {
     "key": {"literal": RANDOM, "assigned": RANDOM, "told": RANDOM, "near": RANDOM},
 }
 
-# Every label holds one of these.
-LABEL_CUES = """pass pasw pw psk _pat pin key token secret security sessionid sessid senha sig auth appid
+# Every label holds one of these, or the word "pin".
+_CUES = """pass pasw pw psk _pat pinc key token secret security sessionid sessid senha sig= auth appid
 bearer cvv cvc contraseña пароль パスワード 비밀번호 密 口令 钥 鑰 令牌 權杖 授权 授權 安全码 安全碼
 末三""".split()  # noqa: SIM905
+LABEL_CUE = f"{cue_of(_CUES)}|{cue_of(['pin'], whole=True)}"
 _LABEL = Lazy(
     r"(?P<password>pass?w(?:or[dt]|r?d)|pass ?(?:phrase|code)|pwd|(?<![a-z])(?:pw|psk)|(?<=root|bind)pw"
     r"|(?:db|sql|redis|mongo|mail|smtp|ftp|ssh|sudo|become|admin|root|user|wifi|auth|store|key|require)"
@@ -50,8 +51,8 @@ _OTHER_KEY = Lazy(r"(?:pub|public|publishable|cache|primary|sort|partition|row|i
 _REST_OF_NAME = Lazy(r"[\w-]{0,40}+")
 # The noun after a label, or the word after a value, that shows the talk to be about passwords.
 _TOPIC = Lazy(
-    r" (?:manager|hash|hint|field|box|input|page|generator|policy|file|type|format|length|strength)s?\b(?!=)"
-    r"|管理|输入|字段|提示"
+    r" (?:manager|hash|hint|field|box|input|page|generator|policy|file|type|format|length|strength|option"
+    r"|flag|argument|parameter)s?\b(?!=)|管理|输入|字段|提示"
 )
 _METHOD = Lazy(r" ?(?:encod|encrypt|hashed|format|加密|[编編][码碼]|格式|哈希|算法|类型|存储|自动|生成)")
 
@@ -61,11 +62,12 @@ _TIE = Lazy(
     # A name and a value side by side, as in Kubernetes, Terraform and XML
     rf"(?P<field>(?:{_QUOTE})?(?:,?\s{{1,40}}|,| \{{\s{{1,40}})\"?(?:value|default)\"? ?[:=] ?"
     rf"|(?:{_QUOTE}|(?: \w+=\"[^\"\n]{{0,200}}\"){{1,3}})?>(?=[^<>\n]{{1,200}}</)|</key>\s{{0,40}}<string>)"
-    rf"|(?P<argument>(?:\(|{_QUOTE}, ?|(?:{_QUOTE}\))? (?P<fallback>\|\||\?\?|or) )(?={_QUOTE}))"
+    rf"|(?P<argument>(?:\(|{_QUOTE}, ?|(?P<passed>(?:{_QUOTE}\))? (?:\|\||\?\?|or) "
+    rf"|[\"'\])]{{0,4}}\.(?:send_?keys|type|fill)\())(?={_QUOTE}))"
     # A closing quote, an index or a type may come before the sign.
     rf"|(?:{_QUOTE}|[*`]{{1,2}})?(?:\[\d*\]|\])?(?:: ?&?[a-z]{{3,6}}(?= =))?"
-    r"(?P<assigns> {0,20}(?::=|=>|<-|\?=|=(?!=)|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,20})"
-    r"(?P<next_line>(?:[>|]-?)?\r?\n\s{0,40})?"
+    r"(?P<assigns> {0,20}(?::=|=>(?=[ \"'$])|<-|\?=|=|:(?!:)|：)(?:\*\*(?= ))?[ \t]{0,20})"
+    r"(?:(?P<next_line>(?:[>|]-?)?\r?\n\s{0,40})|(?:new )?(?:string(?:::from)?|secretstr)\((?=[\"']))?"
     rf"|(?P<told>(?: (?:for|to|on|of|at)(?: [!-~]{{1,60}}?){{1,5}}?)?(?:{_IS}(?::\s{{0,4}}| )|: )"
     r"| ?\([^()\n]{1,40}\): | ?[一-鿿]{0,5}?(?:[是为為は]|[改换換设設置][成为為到]|[就还還]用)了?[:：]?\s?)"
     r"|(?P<to> (?:to|as) )"
@@ -89,8 +91,9 @@ _VALUE = Lazy(
 )
 _REST_OF_VALUE = Lazy(r"[!-~]*+")
 _NEXT_SETTING = Lazy(r"[&;,][A-Za-z][A-Za-z_]{2,}=|</[a-z]+>|\\n(?=[A-Z]{2}|$)")
-_QUOTE_MARKS = {'"': Lazy('"'), "'": Lazy(r"'(?![a-z])|(?<![a-z])[fbru]?'"), "`": Lazy("`")}
-_NAMES_A_LABEL = Lazy(r"pass(?!ion)|pwd|pw\b|secret|token|(?<!mon)key")
+# The last quote of its kind before a value, where it stands as one that opens a string.
+_OPEN_QUOTE = Lazy(r"(?<![^\s(\[{=:,])[fbru]?(?=([\"'`])(?![,:;)\]}])(?:(?!\1).)*+$)")
+_NAMES_A_LABEL = Lazy(r"pass(?!ion)|pwd|pw\b|secret|token|auth\b|(?<!mon)key")
 _ENDS_CLAUSE = Lazy(
     r" *(?:$|[\r\n.,;!?)#，。；！、吧了啊哦呀啦で]|(?:and|but|if|so|btw|now|for|lol|please)\b)"
 )
@@ -119,7 +122,7 @@ class _Value(NamedTuple):
 
 
 def labelled_secrets(text: str, folded: str, cues: Iterable[int]) -> Iterator[Span]:
-    """`cues` are the places in `folded` where one of `LABEL_CUES` stands."""
+    """`cues` are the places in `folded` where `LABEL_CUE` matches."""
     done = 0
     for cue in cues:
         if cue >= done and (label := _label_at(text, folded, cue)):
@@ -175,7 +178,7 @@ def _value_at(text: str, start: int, line: str) -> _Value | None:
     """The value that starts at `start`, without the punctuation of the `line` that leads up to it."""
     if not (match := _VALUE.re.match(text, start)):
         return None
-    closers = [mark for mark, marks in _QUOTE_MARKS.items() if len(marks.re.findall(line)) % 2]
+    closers = _OPEN_QUOTE.re.findall(line)
     if text[start] in closers:  # It closes a string, as in print("Password: ", name).
         return None
     if match["bare"] is None:
@@ -196,24 +199,29 @@ def _firmness(label: _Label, tie: re.Match[str], value: _Value) -> str | None:
     """The column of `_NEEDED` that the syntax between a label and its value stands for."""
     before, is_constant = label.before, label.written.isupper()
     if tie["field"]:
-        return "literal"
+        return None if re.search(r"\b(?:href|src|for|class|type)=\S*$", before[-60:]) else "literal"
     if tie["argument"]:
         # ("user", "password", "email") is a list, but set_password("x") and get("PASSWORD", "x") hold one.
         sets = _SETS.re.search(before[-60:])
         if is_constant or (sets and "get" not in sets[0]):
             return "literal"
-        return "near" if sets or tie["fallback"] else None
+        return "near" if sets or tie["passed"] else None
     if tie["next_line"]:
         return "assigned" if "=" not in tie[0] and _ENDS_LINE.re.match(tie.string, value.end) else None
     if tie["assigns"]:
+        if value.written.startswith("=") and not (value.quoted or (is_constant and " " not in before)):
+            return None  # A comparison.
         is_setting = is_constant or re.search(r"(?:--[\w.-]*|[?&;]|^[\w.]*)$", before)
         return "literal" if value.quoted or (tie["assigns"] == "=" and is_setting) else "assigned"
     if tie["told"] or tie["to"]:
         return "told" if tie["told"] or _CHANGES.re.search(before[-60:]) else None
     if tie["space"] and re.search(r"(?:^|(?<!the)(?<! a) )--?[\w-]*$", before[-40:]):
         return None if value.written.startswith("-") else "literal"
-    # "Pass" and "pin" are mostly verbs, and the command `passwd` takes a user's name.
-    if label.written in ("pass", "Pass", "pin", "Pin") or (before + label.written).endswith("sudo passwd"):
+    # "Pass" and "pin" are verbs, except after a user's name, and the command `passwd` takes a name.
+    is_verb = label.written in ("pass", "Pass", "pin", "Pin")
+    if is_verb and re.search(r"\b(?:user|username|login) \S+ $", before[-60:]):
+        return "told"
+    if is_verb or (before + label.written).endswith("sudo passwd"):
         return None
     return "told" if tie["space"] and (value.quoted or before.endswith("with the ")) else "near"
 
@@ -256,5 +264,7 @@ def _is_no_secret(label: _Label, firmness: str, value: _Value, look: Look, text:
         return not _ENDS_CLAUSE.re.match(text, value.end) or bool(_SUPPOSES.re.search(label.before[-40:]))
     is_member = label.before.endswith((".", "._", "->", "@", "$", "let ", "const ", "var "))
     is_type = word.istitle() and label.written.islower()
-    is_code = is_type or (is_member and text[value.start - 1] == " ")
+    nearby = text[max(label.start - 500, 0) : value.end + 500]
+    is_variable = text.endswith("= ", 0, value.start) and nearby.count(word) > 1
+    is_code = is_type or is_variable or (is_member and text[value.start - 1] == " ")
     return is_code or not _ENDS_SETTING.re.match(text, value.end)

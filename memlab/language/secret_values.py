@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from memlab.language.patterns import Lazy
+from memlab.language.terms import STOP_WORDS
 
 PLACEHOLDER = "[secret]"
 
@@ -25,7 +26,8 @@ _HARMLESS_FORMS = [
     rf"[$#%]?\{{(?:\{{.*|\d?|[a-z]{{1,2}}|\d:.*|(?:\w\.)?{_NAME}(?:[.:\[(!}}].*)?)\}}?",
     rf"%\w+%|(?:%(?:\(\w+\))?s\W?)+|<[%?]=?|![A-Za-z][a-z]+|:{_NAME}",
     # Blanks left to be filled in
-    r"<[A-Za-z_/|][A-Za-z_ |-]*>?|[\[(][A-Za-z_ ]+[\])]?|(?:[A-Za-z]+[-_])*(?:[*xX.#_-]{3,}|•+)|.*\.\.\.",
+    r"<[A-Za-z_/|][A-Za-z_ |-]*>?|[\[(][A-Za-z_ ]+[\])]?|(?:[A-Za-z]+[-_])*[*xX.#_-]{3,}",
+    r".*(?:\.\.\.\W*|\*{4}|\[(?:a-z|A-Z|0-9).*)|[a-z_.]+\(\)",
     r"(?i:(?:[a-z]+[-_])?(?:your|insert|replace|enter|example|placeholder)[a-z_ -]*)",
     # Addresses, files and fingerprints
     r"[a-z+]+://.*|[\w.+-]+@[a-z-]+(?:\.[a-z]{2,})+|(?:SHA|sha)\d+:.*",
@@ -39,12 +41,16 @@ _HARMLESS_FORMS = [
     r"|office)-?\d{1,5}(?:id|url|(?-i:[A-Z][a-z]+)+)?(?:[-_][a-z\d]+)*|1password)",
 ]
 _HARMLESS = Lazy("|".join(_HARMLESS_FORMS))
-# A call, an index, a generic type or a member. Its names are made of words, unlike the head of Xk9(mQ2!vLp.
-_CODE = Lazy(
-    rf"[$@&*(\[{{!]{{0,2}}(?:(?:\w{{1,2}}(?:\.|->)|[a-z]\d\d)?{_NAME}(?:[(\[](?:[\w\"'$*()\[\]{{:-]|$)"
-    rf"|<{_NAME}|<u8|[?!]?(?:\.|->|::)(?:[a-z]\d\d)?(?:{_NAME}|[a-z]{{2}})(?![\w@#!%^&*]))"
-    rf"|[a-z]\w?(?:[(\[][\w\"' +:-]*[)\]]?|(?:\.|->){_NAME})$)"
-)
+# Code is made of names, and names of words, unlike the head of Xk9(mQ2!vLp.
+_CODE_FORMS = [
+    # A name that is called, indexed, given a type or asked for a member, or that closes a call
+    rf"[$@&*(\[{{!]{{0,2}}(?:\w{{1,2}}(?:\.|->)|[a-z]\d\d)?{_NAME}(?:[(\[](?:[\w\"'$*()\[\]{{:-]|$)|<{_NAME}"
+    rf"|<u8|[?!]?(?:\.|->|::)(?:[a-z]\w+\(|(?:{_NAME}|[a-z]{{2}})(?![\w@#!%^&*]))|[)\]}}]+[.,\[(;:`])",
+    rf"[a-z_]\w?(?:[(\[][\w\"' +:-]*[)\]]?|(?:\.|->){_NAME})$|md\d\(|\[\]{_NAME}",
+    # Markup
+    r"[a-z][a-z:-]+=[\"'{]|</?[a-z]+>",
+]
+_CODE = Lazy("|".join(_CODE_FORMS))
 # Words, alone or joined, with no digits but those of a version.
 _PLAIN = Lazy(
     rf"(?:(?!\d){_PART})++|[A-Za-z]+(?:[ ./+-][A-Za-z]+)+/?|[a-z]+(?:_[a-z]+\d?){{2,}}|[A-Z]+-[A-Z]+\d"
@@ -60,7 +66,7 @@ _KEY_CHARACTERS = Lazy(r"[\w+/.~:%-]{16,}=*")
 def look_of(value: str, quoted: bool = False) -> Look:
     if len(value) < 3 or max(value) > "ɏ" or PLACEHOLDER[:-1] in value or _HARMLESS.re.fullmatch(value):
         return Look.HARMLESS
-    if value.strip("*&!?").lower() in _KEYWORDS or (not quoted and _CODE.re.match(value)):
+    if value.strip("*&!?(`").lower() in _KEYWORDS or (not quoted and _CODE.re.match(value)):
         return Look.HARMLESS
     value = _ACCENTED.re.sub("e", value)
     if is_random(value):
@@ -89,20 +95,20 @@ def is_card_number(digits: str) -> bool:
 
 
 # What programs and forms put where a password goes.
-_KEYWORDS = frozenset(
+_KEYWORDS = STOP_WORDS | frozenset(
     """yes true false null none nil undefined auto default empty required optional hidden redacted
     masked unknown enabled disabled invalid error fail failed success str string int bool boolean bytes
-    number any object text char varchar value val input arg data hash raw result write read include omit
-    bearer basic bcrypt scrypt cookie login user name field type await lambda function self""".split()  # noqa: SIM905
+    number object text char varchar value val input arg data hash raw result write read include omit
+    bearer basic bcrypt scrypt cookie login user username name field type await lambda function self""".split()  # noqa: SIM905
 )
 # What people say about a password: adjectives, participles and adverbs, by name or by their form.
 _REMARKS = frozenset(
     """wrong blank right fine okay good better great bad worse old new lost gone stolen forgotten
     written shown given sent kept taken broken chosen simple easy hard complex same unique random
-    private public plain plaintext cleartext ready out off below above here there that this what which
-    not now too mine yours ours one enough down due back again stale rubbish gibberish crap dumb stupid
-    tricky lame poor weird odd common obsolete length lowercase uppercase elsewhere somewhere over
-    whatever reset weak weaker strong stronger short shorter long longer""".split()  # noqa: SIM905
+    private public plain plaintext cleartext ready out off below above not now mine one enough down due
+    back stale rubbish gibberish crap dumb stupid tricky lame poor weird odd common obsolete length
+    lowercase uppercase elsewhere somewhere over whatever reset weak weaker strong stronger short
+    shorter long longer""".split()  # noqa: SIM905
 )
 _REMARK_FORM = Lazy(
     r"(?:[a-z]+-)?[a-z]{2,}(?:ed|ing|[ai]ble|ful|less|ive|ous|ory|ary|ic|[ae]nt|al|tion|est|(?<!f)ly)"

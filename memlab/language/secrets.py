@@ -9,7 +9,7 @@ import string
 from collections.abc import Iterator
 
 from memlab.language.patterns import Lazy, cue_of, fold
-from memlab.language.secret_labels import LABEL_CUES, Span, labelled_secrets
+from memlab.language.secret_labels import LABEL_CUE, Span, labelled_secrets
 from memlab.language.secret_values import PLACEHOLDER, Look, is_card_number, is_random, look_of
 
 __all__ = ["PLACEHOLDER", "mask_secrets"]
@@ -47,7 +47,7 @@ _GAP = r" +(?:\\\n *)?"
 _OPTIONS = rf"(?:{_GAP}(?:-[!-~]++(?: (?!-)[!-~]++)?|[\w-]*+[.:/][!-~]++)){{0,12}}?{_GAP}"
 _BARE = r"(?P<secret>(?(quote)[^\s\"']|[!-~]){1,200}+)"
 _JOINS_PASSWORD = r"(?:mysql\w{0,8}|mariadb(?:-dump)?|7z \w)(?: \w+)?"
-_TAKES_PASSWORD = r"(?:sshpass|zip|sqlcmd|[a-z]{2,8} login|mongo(?!d\b)\w{0,8}|mosquitto_\w+|twine upload)"
+_TAKES_PASSWORD = r"(?:sshpass|(?:un)?zip|sqlcmd|\w{2,8} login|mongo(?!d\b)\w*|mosquitto_\w+|twine upload)"
 # Places that hold a password with no label, by a cue in the folded text. A plain word counts in each.
 _PLACES = {
     "://": r"://(?:[^\s/:@]{0,100}:|(?=[\w-]{30}))(?P<secret>(?!\d{1,5}[/?#])[^\s/]{1,200})@(?=[\w\[])",
@@ -58,6 +58,7 @@ _PLACES = {
     r"(?P<secret>[\w.~+/-]{8,}+=*)",
     "curl ": rf"\bcurl (?:[^\n]|\\\n){{0,300}}?-u(?:ser)? ?(?P<quote>[\"'])?[^\s:]{{1,100}}:{_BARE}",
     " -p": rf"\b(?:{_JOINS_PASSWORD}{_OPTIONS}-p(?!33\d\d\b)|{_TAKES_PASSWORD}{_OPTIONS}-p ?){_ARGUMENT}",
+    "smbclient": rf"smbclient{_OPTIONS}-u ?(?P<quote>[\"'])?[\w\\/.-]+%{_BARE}",
     "redis-cli": rf"redis-cli{_OPTIONS}-a {_ARGUMENT}",
     "ldap": rf"\bldap\w+{_OPTIONS}-w {_ARGUMENT}",
     "htpasswd": rf"htpasswd (?:-\w*b\w* |-\w+ -b )(?:[!-~]*[./][!-~]+ )?\w+ {_ARGUMENT}",
@@ -71,26 +72,27 @@ _PLACES = {
 }
 # A user's name and then the password, in a call or in prose. Here a plain word is too often something else.
 _LOGIN = Lazy(
-    r"(?:(?:login|auth|credentials?|getconnection|wifi\.begin)(?: ?= ?)?"
-    r"\((?:(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}'|[\w.]+), ?){1,2}(?P<quote>[\"'])(?=[^\n]{1,200}[\"']\))"
+    r"(?:(?:(?:login|auth|credentials?|getconnection|wifi\.begin|jwt\.\w+)(?: ?= ?)?"
+    r"\((?:(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}'|[\w.$]+), ?){1,2}|[\"'](?:root|admin|postgres)[\"'], ?)"
+    r"(?P<quote>[\"'])(?=[^\n]{1,200}[\"'][,)])"
     r"|\b(?:cred(?:ential)?s(?: are|:)|login(?: is|:)|auth) [\w.@-]{1,60}(?: / |:)"
     rf"|\blogin (?=[a-f\d]{{32}})){_BARE}"
 )
-_LOGIN_CUES = ("login", "auth", "creds", "credential", "getconnection", "wifi.")
+_LOGIN_CUES = ("login", "auth", "creds", "credential", "getconn", "wifi.", "jwt.", '",', "',")
 _PATTERNS = {
     **{cue: (Lazy(pattern), Look.WORD) for cue, pattern in _PLACES.items()},
     **dict.fromkeys(_LOGIN_CUES, (_LOGIN, Look.MADE_UP)),
 }
-_CUE = Lazy(cue_of([*LABEL_CUES, *_PATTERNS]))
+_CUE = Lazy(f"{LABEL_CUE}|{cue_of(_PATTERNS)}")
 _STAND_IN = Lazy(r"(?i)[a-z_]*(?:pass(?:word)?|pwd?|token)(?:_[a-z]+)?")
 
 
 def mask_secrets(text: str) -> str:
     """`text` with each credential replaced by "[secret]". Masking twice changes nothing more."""
     # Masking one credential can change how its neighbour reads, so it goes on until none is left.
-    while spans := sorted(_secrets(text)):
+    while spans := _secrets(text):
         pieces, done = [], 0
-        for start, end in spans:
+        for start, end in sorted(spans):
             if start >= done:
                 pieces += [text[done:start], PLACEHOLDER]
             done = max(done, end)
@@ -98,16 +100,20 @@ def mask_secrets(text: str) -> str:
     return text
 
 
-def _secrets(text: str) -> Iterator[Span]:
+def _secrets(text: str) -> list[Span]:
+    spans: list[Span] = []
     folded = fold(text)
-    if cues := [cue.start() for cue in _CUE.re.finditer(folded)]:
-        yield from labelled_secrets(text, folded, cues)
-        yield from _placed_secrets(text, folded, cues)
-    characters = text.encode("ascii", errors="replace")
-    if b"0000" in characters.translate(_AS_ZEROS):
-        yield from _cards(folded)
-    if _KEY_RUN in (runs := characters.translate(_AS_KEYS)) or "PRIVATE KEY" in text:
-        yield from _keys(text, runs)
+    if first := _CUE.re.search(folded):
+        cues = [cue.start() for cue in _CUE.re.finditer(folded, first.start())]
+        spans += labelled_secrets(text, folded, cues)
+        spans += _placed_secrets(text, folded, cues)
+    characters = text.encode("ascii", "replace")
+    if characters.translate(_AS_ZEROS).find(b"0000") >= 0:
+        spans += _cards(folded)
+    runs = characters.translate(_AS_KEYS)
+    if runs.find(_KEY_RUN) >= 0 or "PRIVATE KEY" in text:
+        spans += _keys(text, runs)
+    return spans
 
 
 def _keys(text: str, runs: bytes) -> Iterator[Span]:
