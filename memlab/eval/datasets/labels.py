@@ -107,7 +107,7 @@ def chat_turns(
 
 
 def _dumped_turns(records: Iterable[dict[str, Any]], scope: str) -> list[Turn]:
-    own = (record for record in records if (record["type"], record["scope"]) == ("turn", scope))
+    own = (record for record in records if record["type"] == "turn" and record["scope"] == scope)
     return clean_turns(({name: record.get(name) for name in Turn.__slots__} for record in own), mask=False)
 
 
