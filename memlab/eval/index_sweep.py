@@ -24,7 +24,7 @@ from memlab.indexes.vectors import IgnoredKnobWarning
 
 INDEXES = ("flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
 _INGEST_BATCH = 2000
-_SAME_COSINE = 1e-6
+_SAME_COSINE = 1e-5
 _WIDEST = 65_536
 # An index that saves less than this on a search is not worth its misses and its upkeep.
 _WORTHWHILE_MS = 1.0
@@ -82,7 +82,7 @@ def sweep_index(
     config: Config | str | Path = "default",
     cache: bool = True,
 ) -> pd.DataFrame:
-    """A row for each index and width, on the conversation with most labelled questions plus `padding` turns.
+    """A row for each index and width, on the longest conversation that has labels plus `padding` turns.
 
     With `size`, it is padded to that many turns instead. The config's own width joins those given, and the
     widest is doubled until the index finds `recall` of what exact search finds. `index_advice` reads the
@@ -210,7 +210,7 @@ def _target(
     labelled = data.select(split).where(lambda _, question: question.evidence).conversations
     if not labelled:
         raise InputError(f"no question of {data.name} has labelled evidence; {NEEDS_LABELS}")
-    largest = max(labelled, key=lambda one: len(one.questions))
+    largest = max(labelled, key=lambda one: sum(len(turn.text) for turn in one.turns))
     (target,) = replace(data, conversations=(largest,)).sample(sample, seed).conversations
     # All are asked at the end, so that one index of one size serves them.
     target = replace(target, questions=tuple(replace(q, before=None, session=None) for q in target.questions))

@@ -19,7 +19,6 @@ from memlab.eval.replay import replay
 from memlab.eval.tuning.questions import Questions, select
 from memlab.language.tokens import estimate_tokens
 from memlab.retrieval.ranking import SignalTable
-from memlab.retrieval.rendering import render_turns
 from memlab.retrieval.signals import Signal
 
 Weighting = Mapping[str, float] | None
@@ -27,6 +26,7 @@ ESTIMATED_EVIDENCE = "estimated_evidence"
 CACHED_METRICS = (*RANKING_METRICS, *(f"answerable_recall@{k}" for k in CUTOFFS), ESTIMATED_EVIDENCE)
 NEEDS_LABELS = "label some with `memlab label CHATS --out labels.jsonl`, and use that file"
 _LANDSCAPE_STEPS = 13
+_LABEL_TOKENS = 8  # About what a line's date and speaker take.
 
 
 class CachedSignals:
@@ -68,7 +68,7 @@ class CachedSignals:
     def metrics(self, weights: Weighting = None) -> pd.Series:
         """The mean of every ranking metric, and of `estimated_evidence`.
 
-        That approximates `evidence_recall` by filling the budget with turns in the order of their scores.
+        That approximates `evidence_recall`: excerpts fill what the profile leaves of the budget, best first.
         """
         ranking = pd.DataFrame(self._candidates.ranking_metrics([*self._merged(weights).values()]))
         table = ranking.set_axis(RANKING_METRICS, axis=1)
@@ -128,11 +128,10 @@ class _CandidateGrid:
     """All candidates in one array, with a row for each question and a place in it for each turn."""
 
     def __init__(self, asked: Questions, tables: Sequence[SignalTable], config: Config) -> None:
-        self._config = config
+        self._room, self._max_turns = (1 - config.profile_share) * config.budget, config.max_turns
         shape = (len(tables), 1 + max(len(set(table.turn_ids)) for table in tables))
         self._is_evidence, self._tokens = np.zeros(shape, bool), np.zeros(shape, np.float32)
         self._evidence_counts = [len(set(question.evidence)) for *_, question in asked]
-        tokens = lru_cache(maxsize=None)(lambda turn: estimate_tokens(render_turns([turn])))
         cells: list[int] = []
         self._needs: list[list[list[int]]] = []  # For each question and need, the places that would meet it.
         for row, (table, (_, conversation, question)) in enumerate(zip(tables, asked, strict=True)):
@@ -140,10 +139,10 @@ class _CandidateGrid:
             cells += [row * shape[1] + places[id] for id in table.turn_ids]
             self._is_evidence[row, [places[id] for id in question.evidence if id in places]] = True
             self._tokens[row, : len(places)] = [
-                tokens(conversation.turns[conversation.places[id]]) for id in places
+                _line_tokens(conversation.turns[conversation.places[id]].text[: config.excerpt_characters])
+                for id in places
             ]
             self._needs.append([[places[id] for id in need if id in places] for need in question.needs])
-        self._tokens = self._tokens.clip(max=config.turn_share * config.budget)
         self._cells = np.array(cells, np.intp)
         self._values = np.concatenate([table.values for table in tables], dtype=np.float32)
         self._rows, self._places = np.nonzero(self._is_evidence)
@@ -168,7 +167,7 @@ class _CandidateGrid:
     def needs_in_budget(self, weights: Sequence[float]) -> np.ndarray:
         above = self._at_or_above(weights)
         tokens = (above * self._tokens[self._rows]).sum(axis=1)
-        fits = (tokens <= self._config.budget) & (above.sum(axis=1) <= self._config.max_turns)
+        fits = (tokens <= self._room) & (above.sum(axis=1) <= self._max_turns)
         shown = set(zip(self._rows[fits].tolist(), self._places[fits].tolist(), strict=True))
         return np.array(
             [
@@ -178,6 +177,11 @@ class _CandidateGrid:
                 for row, needs in enumerate(self._needs)
             ]
         )
+
+
+@lru_cache(maxsize=100_000)
+def _line_tokens(excerpt: str) -> int:
+    return estimate_tokens(excerpt) + _LABEL_TOKENS
 
 
 @lru_cache(maxsize=100_000)
@@ -217,11 +221,7 @@ def _signal_tables(
     config: Config, signals: Mapping[str, Signal] | None, cache: bool, conversation: Conversation
 ) -> list[SignalTable]:
     tables = {
-        moment.question.id: memory.signals(moment.question.text, moment.now, **_live(memory, moment))
+        moment.question.id: memory.signals(moment.question.text, moment.now, session=moment.session)
         for memory, moment in replay(conversation, config, cache=cache, signals=signals)
     }
     return [tables[question.id] for question in conversation.questions]
-
-
-def _live(memory: Any, moment: Any) -> dict[str, Any]:
-    return {"session": moment.session} if "session" in memory.signals.__code__.co_varnames else {}

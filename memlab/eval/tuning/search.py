@@ -71,7 +71,7 @@ class Search:
 
         groups = [[trial for trial in singles if knob in trial.setting] for knob in space]
         helpful = [best for group in groups if group and self.gain(best := self._best(group)).promising]
-        if fits and (self.elimination is not None or self.gain(self._best(fits)).mean > 0):
+        if fits and (self.elimination is not None or self.gain(self._best(fits)).promising):
             helpful.append(self._best(fits))
         if len(helpful) > 1:
             by_fold = [_joined([one.setting_in(fold) for one in helpful]) for fold in range(len(self.folds))]

@@ -16,10 +16,11 @@ WEIGHT = "weights."
 # Not `budget`, since more of it always shows more. That is a cost for the user to choose.
 PACKING_KNOBS = (
     "turn_share",
+    "excerpt_characters",
+    "length_cost",
     "profile_share",
     "working_share",
     "later_turns",
-    "max_turns",
     "neighbours",
     "dense_candidates",
     "keyword_candidates",
