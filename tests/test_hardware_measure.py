@@ -25,6 +25,12 @@ CUDA_BUFFERS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """Threads that wait for each other crawl on a busy machine. The measuring process inherits this."""
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+
+
 def ask(question):
     return [{"role": "user", "content": HISTORY + question}]
 

@@ -15,7 +15,7 @@ from tenacity import retry, stop_after_delay, wait_fixed
 from memlab.models.readers import PromptTooLong, gguf_path, load_reader
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-WINDOW = 512
+WINDOW = 256
 CAPITAL = [
     {"role": "system", "content": "Answer briefly."},
     {"role": "user", "content": "What is the capital of France?"},
@@ -66,7 +66,7 @@ def ollama(tmp_path_factory):
     """Its default window is smaller than the one that the tests ask for. It contacts no other host."""
     home, host = tmp_path_factory.mktemp("ollama"), f"127.0.0.1:{free_port()}"
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "OLLAMA_HOST": host}
-    environment |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "256"}
+    environment |= {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "32"}
     with serving(["ollama", "serve"], f"http://{host}/api/version", environment):
         (home / "Modelfile").write_text(f"FROM {gguf_path(SMALL)}\nPARAMETER num_thread 1\n")
         subprocess.run(
@@ -103,7 +103,7 @@ def test_token_counts_are_the_models_own(remote, local):
 def test_llama_cpp_gives_its_window_and_long_prompts_take_turns_in_it(llama_server, local):
     reader = load_reader(llama_server)
     assert (reader.n_ctx, reader.count_prompt(CAPITAL)) == (WINDOW, local.count_prompt(CAPITAL))
-    prompts = [says(f"{word} " * 240) for word in ("red", "blue")]
+    prompts = [says(f"{word} " * 105) for word in ("red", "blue")]
     with ThreadPoolExecutor(2) as pool:
         replies = list(pool.map(lambda prompt: reader.complete(prompt, 1), prompts))
     assert [reply.prompt_tokens for reply in replies] == list(map(local.count_prompt, prompts))
@@ -111,10 +111,10 @@ def test_llama_cpp_gives_its_window_and_long_prompts_take_turns_in_it(llama_serv
 
 
 def test_ollama_reads_a_prompt_beyond_its_default_window(ollama):
-    assert load_reader(ollama, WINDOW).complete(says("word " * 300), 1).prompt_tokens > 300
+    assert load_reader(ollama, WINDOW).complete(says("word " * 50), 1).prompt_tokens > 50
 
 
 def test_a_cut_by_ollama_is_noticed_where_only_its_openai_api_is_seen(ollama, monkeypatch):
     monkeypatch.setattr("memlab.models.server_client.ServerClient.look_up", lambda *_: {})
-    with pytest.raises(PromptTooLong, match="to 256"):
+    with pytest.raises(PromptTooLong, match="to 32"):
         load_reader(ollama).complete(says("word " * 300), 1)

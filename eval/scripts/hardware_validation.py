@@ -1,6 +1,6 @@
 """How far `memlab estimate` is from measured and published runs. Writes hardware-*.csv.
 
-    python eval/hardware_validation.py MEASUREMENTS.csv [--cpu] [--out results]
+    python eval/scripts/hardware_validation.py MEASUREMENTS.csv [--cpu] [--out results]
 
 docs/hardware.md describes the columns of the measurements and each check.
 """

@@ -60,7 +60,11 @@ def reply_decode_ms(reply: Reply) -> float | None:
 
 
 def measure(
-    reader_spec: str | Path, prompts: Sequence[Sequence[Message]], n_ctx: int | None, max_tokens: int
+    reader_spec: str | Path,
+    prompts: Sequence[Sequence[Message]],
+    n_ctx: int | None,
+    max_tokens: int,
+    threads: int | None = None,
 ) -> Measurement:
     """Answer each prompt from a cold start, with nothing of it in the KV cache."""
     gguf_path(reader_spec)  # Any download or conversion happens here, outside the measured process.
@@ -68,7 +72,7 @@ def measure(
         outcome_path = Path(folder) / "outcome.pickle"
         child = subprocess.run(
             [sys.executable, "-P", "-c", _CHILD, str(outcome_path)],
-            input=json.dumps([str(reader_spec), prompts, n_ctx, max_tokens]),
+            input=json.dumps([str(reader_spec), prompts, n_ctx, max_tokens, threads]),
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
             capture_output=True,
             text=True,
@@ -92,9 +96,11 @@ def _serve(outcome_path: str) -> None:
     Path(outcome_path).write_bytes(pickle.dumps(outcome))
 
 
-def _measure_here(spec: str, prompts: list[list[Message]], n_ctx: int | None, max_tokens: int) -> Measurement:
+def _measure_here(
+    spec: str, prompts: list[list[Message]], n_ctx: int | None, max_tokens: int, threads: int | None
+) -> Measurement:
     used_before = gpu.device_used_bytes()
-    with closing(load_reader(spec, n_ctx)) as reader:
+    with closing(load_reader(spec, n_ctx, threads)) as reader:
         reader.complete([{"role": "user", "content": "Hi"}], _OPENING_TOKENS)  # Loads and warms the model.
         cold = tuple(reader.complete(prompt, max_tokens, cold=True) for prompt in prompts)
         buffers = getattr(reader, "buffers", None)

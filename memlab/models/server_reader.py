@@ -28,7 +28,7 @@ _CONTROL_TOKENS = re.compile(
     r"<[|｜][\w▁]{1,40}[|｜]>|</?s>|<(?:bos|eos|(?:start|end)_of_turn|\|turn|turn\|)>|<</?SYS>>"
     rf"|\[/?(?:INST|SYSTEM_PROMPT)\]|{OPENING.pattern}|{CLOSING.pattern}"
 )
-_SHORT_QUESTION: list[Message] = [{"role": "user", "content": "What is 2 + 2?"}]
+_SHORT_QUESTION: list[Message] = [{"role": "user", "content": "Is 7 odd? Answer yes or no."}]
 _SMALLEST_WINDOW = 256
 _PADDING = " 1 2 3"
 
