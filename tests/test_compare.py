@@ -475,7 +475,7 @@ def test_an_experiment_finds_files_beside_it_and_options_override_it(tmp_path):
 def test_an_experiment_of_the_first_release_still_runs(tmp_path):
     dataset().save(tmp_path / "chats.jsonl")
     systems = "[systems]\nungated = { gate = false, answer_check = false, score_margin = 0.1 }"
-    text = f'dataset = "chats.jsonl"\nset = {{ rerank_top = 5, weights.brevity = 1.0 }}\n{systems}'
+    text = f'dataset = "chats.jsonl"\nset = {{ rerank_depth = 5, weights.brevity = 1.0 }}\n{systems}'
     (tmp_path / "old.toml").write_text(text)
     assert memlab.compare(**load_experiment(tmp_path / "old.toml")).summary["evidence_recall"].item() == 1
 
