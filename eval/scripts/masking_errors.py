@@ -1,7 +1,7 @@
 """How many pasted credentials the masking misses, and how many ordinary texts it changes.
 
-The rules were written and corrected against the `dev` part of each list. The `test` part was written after
-that, and its failures are never printed, so it is the part to quote.
+The rules were written and corrected against the `dev` part of each list. The `test` part was written
+later and its failures are never printed, so it is the part to quote.
 """
 
 import argparse

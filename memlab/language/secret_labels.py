@@ -209,8 +209,9 @@ def _firmness(label: _Label, tie: re.Match[str], value: _Value) -> str | None:
     if tie["next_line"]:
         return "assigned" if "=" not in tie[0] and _ENDS_LINE.re.match(tie.string, value.end) else None
     if tie["assigns"]:
-        if value.written.startswith("=") and not (value.quoted or (is_constant and " " not in before)):
-            return None  # A comparison.
+        compares = tie.string.startswith("==", tie.end() - 1)
+        if compares and not (is_constant and " " not in before):
+            return None
         is_setting = is_constant or re.search(r"(?:--[\w.-]*|[?&;]|^[\w.]*)$", before)
         return "literal" if value.quoted or (tie["assigns"] == "=" and is_setting) else "assigned"
     if tie["told"] or tie["to"]:
@@ -255,7 +256,7 @@ def _is_no_secret(label: _Label, firmness: str, value: _Value, look: Look, text:
         return not (is_password and re.fullmatch("[a-z0-9 ]+", word)) or "password" in word
     if names_label:  # "supersecret" in quotes is one, and "password" or "db_password" stands in for one.
         is_own_name = word.lower() in (label.before + label.written.lower()).replace("_", "")
-        return firmness != "literal" or is_own_name or not word.isalpha() or "password" in word.lower()
+        return firmness != "literal" or is_own_name or not word.isalpha() or "passwor" in word.lower()
     if firmness == "literal" or value.quoted:
         return False
     if len(word) < 4 or "_" in word or not (word.islower() or word.istitle() or word.isdigit()):

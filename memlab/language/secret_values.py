@@ -23,6 +23,7 @@ _NAME = rf"(?=[A-Za-z_]{{3}}){_PART}++"
 _HARMLESS_FORMS = [
     # Variables of shells and templates
     r"\$(?:\d|[a-z_]+(?:[A-Z][a-z]+)*|[A-Z_]+\d?|[A-Z][a-z]+(?:[A-Z][a-z]+)*|env:\w+|\([a-z]{2,}\b.*)",
+    r"\$[({][A-Z_]{3,}.*|[{\[]\\?[\"'].*",
     rf"[$#%]?\{{(?:\{{.*|\d?|[a-z]{{1,2}}|\d:.*|(?:\w\.)?{_NAME}(?:[.:\[(!}}].*)?)\}}?",
     rf"%\w+%|(?:%(?:\(\w+\))?s\W?)+|<[%?]=?|![A-Za-z][a-z]+|:{_NAME}",
     # Blanks left to be filled in
@@ -56,6 +57,10 @@ _PLAIN = Lazy(
     rf"(?:(?!\d){_PART})++|[A-Za-z]+(?:[ ./+-][A-Za-z]+)+/?|[a-z]+(?:_[a-z]+\d?){{2,}}|[A-Z]+-[A-Z]+\d"
     r"|[a-z]+(?:-[a-z\d]+)+"
 )
+# Whole words between brackets, quotes and operators are code or markup. People decorate with other signs.
+_WORDS_AND_SYNTAX = Lazy(
+    rf"(?=.*[A-Za-z]{{4}})(?=.*[\"'`()\[\]{{}}<>=:;,|\\])(?:(?:(?!\d){_PART})++|[\W_])++"
+)
 _CHANGE_OF_CASE = Lazy(r"[a-z](?=[A-Z])|[A-Z](?=[A-Z][a-z])")
 _CHANGE_OF_KIND = Lazy(r"\d(?=[A-Za-z])|[A-Za-z](?=\d)")
 _ACCENTED = Lazy("[À-ɏ]")
@@ -73,7 +78,7 @@ def look_of(value: str, quoted: bool = False) -> Look:
         return Look.RANDOM
     if " " in value or len(value) < 6 or (_PLAIN.re.fullmatch(value) and not _has_erratic_case(value)):
         return Look.WORD
-    return Look.MADE_UP
+    return Look.HARMLESS if _WORDS_AND_SYNTAX.re.fullmatch(value) else Look.MADE_UP
 
 
 def is_random(value: str) -> bool:
@@ -99,7 +104,8 @@ _KEYWORDS = STOP_WORDS | frozenset(
     """yes true false null none nil undefined auto default empty required optional hidden redacted
     masked unknown enabled disabled invalid error fail failed success str string int bool boolean bytes
     number object text char varchar value val input arg data hash raw result write read include omit
-    bearer basic bcrypt scrypt cookie login user username name field type await lambda function self""".split()  # noqa: SIM905
+    bearer basic bcrypt scrypt cookie login user username name field type
+    await lambda function self""".split()  # noqa: SIM905
 )
 # What people say about a password: adjectives, participles and adverbs, by name or by their form.
 _REMARKS = frozenset(

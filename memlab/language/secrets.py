@@ -73,12 +73,13 @@ _PLACES = {
 # A user's name and then the password, in a call or in prose. Here a plain word is too often something else.
 _LOGIN = Lazy(
     r"(?:(?:(?:login|auth|credentials?|getconnection|wifi\.begin|jwt\.\w+)(?: ?= ?)?"
-    r"\((?:(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}'|[\w.$]+), ?){1,2}|[\"'](?:root|admin|postgres)[\"'], ?)"
+    r"\((?:(?:\"[^\"\n]{0,100}\"|'[^'\n]{0,100}'|[\w.$]+), ?){1,2}"
+    r"|(?:connect|pdo)\([^()\n]{0,100}?[\"'](?:root|admin|postgres)[\"'], ?)"
     r"(?P<quote>[\"'])(?=[^\n]{1,200}[\"'][,)])"
     r"|\b(?:cred(?:ential)?s(?: are|:)|login(?: is|:)|auth) [\w.@-]{1,60}(?: / |:)"
     rf"|\blogin (?=[a-f\d]{{32}})){_BARE}"
 )
-_LOGIN_CUES = ("login", "auth", "creds", "credential", "getconn", "wifi.", "jwt.", '",', "',")
+_LOGIN_CUES = ("login", "auth", "creds", "credential", "connect(", "getconn", "pdo(", "wifi.", "jwt.")
 _PATTERNS = {
     **{cue: (Lazy(pattern), Look.WORD) for cue, pattern in _PLACES.items()},
     **dict.fromkeys(_LOGIN_CUES, (_LOGIN, Look.MADE_UP)),
