@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -14,7 +15,7 @@ from report_fakes import scripted
 
 import memlab
 from memlab.errors import InputError
-from memlab.eval import plots
+from memlab.eval import costs, plots
 from memlab.eval.report import Report, rendering, sections
 from memlab.eval.report.misses import CAUSES, failure_causes
 from memlab.eval.rows import row_frame
@@ -81,6 +82,23 @@ def test_the_device_table_says_whose_figures_each_row_holds(report):
     assert "measured with another model, word-reader" in projected.index[0]
     assert projected[["latency", "VRAM"]].map(lambda cell: cell.startswith("~")).all(axis=None)
     assert set(too_small["latency"]) == {"does not fit"} and set(uncalibrated["latency"]) == {"-"}
+
+
+def test_the_projected_model_is_not_called_another_when_it_may_be_the_reader(report):
+    reader = {"name": "Llama2-7B-Chat-Q4_0.gguf", "n_ctx": 4096}
+    assert "another model" not in repr(replace(report, manifest=report.manifest | {"reader": reader}))
+
+
+def test_measured_latency_charges_every_system_for_the_same_reply(report, monkeypatch):
+    found = {"prompt_tokens": 50, "cold_first_token_s": 2.0, "decode_ms": 100.0, "method": "NVML"}
+    monkeypatch.setattr(costs, "measure", lambda *_: SimpleNamespace(**found, vram_mib=512, peak_rss_mib=900))
+    rows = report.rows.assign(recall_ms=0.0, completion_tokens=201.0)  # A reader that thinks first.
+    system, prompt = SimpleNamespace(label="buffer", kind="buffer"), [{"role": "user", "content": "Hello"}]
+    measured = Report(
+        rows, report.manifest, costs.measured_costs(rows, system, [prompt], "a.gguf", WordReader(), False)
+    )
+    assert measured.hardware["latency_s"].item() == pytest.approx(2 + 200 * 0.1)
+    assert re.search(r"host \(.*all measured.*\nbuffer .* 22.0 s .* 0.5 GiB", repr(measured))
 
 
 def test_what_does_not_fit_has_no_latency():

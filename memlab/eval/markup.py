@@ -50,7 +50,7 @@ def wrapped(text: str, bullet: str = "") -> str:
 def text_table(table: pd.DataFrame) -> str:
     """Words to the left, figures to the right. A heading may have two lines, and an index of text gives a
     caption to each run of rows."""
-    columns = []
+    columns: list[list[str]] = []
     for name, values in table.items():
         column = [*str(name).partition("\n")[::2], *values]
         pad = str.ljust if not columns or all(value[:1].isalpha() for value in values) else str.rjust

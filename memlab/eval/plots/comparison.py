@@ -14,14 +14,14 @@ from memlab.eval.plots.style import COLOUR_MAP, legend_beside, short, styled, sy
 
 _TITLES = {
     "accuracy": "accuracy\n(higher is better)",
-    "hallucination_rate": "hallucination rate\n(lower is better)",
+    "hallucination_rate": "hallucination\n(lower is better)",
     "hallucination_at_half": "wrong at half coverage\n(lower is better)",
     "evidence_recall": "evidence in context\n(higher is better)",
     "all_evidence": "all evidence in context\n(higher is better)",
     "recall@10": "recall@10\n(higher is better)",
 }
 _USUAL_METRICS = ("accuracy", "hallucination_rate", "evidence_recall", "recall@10")
-_PANEL_WIDTH = 1.32  # A metric's bars take 1, and the rest holds their figures.
+_PANEL_WIDTH = 1.45  # A metric's bars take 1, and the rest holds their figures.
 
 
 def plot_comparison(
@@ -43,7 +43,7 @@ def plot_comparison(
             ax.hlines(places, start + low, start + high, color="0.1", lw=1)
             least = summary.get(f"{metric}_least", mean * np.nan)
             ax.barh(places, least.fillna(0), 0.66, start, fill=False, hatch="////", edgecolor=colours, lw=0)
-            for place, value, bound in zip(places, mean, least, strict=True):
+            for place, (value, bound) in enumerate(zip(mean, least, strict=True)):
                 figure = at_least(bound) if np.isnan(value) else share(value)
                 ax.text(start + 1.02, place, figure, va="center", size=9)
         ax.set_xticks(starts + 0.5, [_TITLES.get(name, _words(name)) for name in metrics], size=9)

@@ -48,8 +48,8 @@ def _draw(ax: Axes, curves: pd.DataFrame, column: str, unit: float) -> None:
     for (profile, system), curve in curves.groupby(["profile", "system"], sort=False):
         fitting = curve[curve["fits"]]
         last = [] if curve["fits"].all() or fitting.empty else [-1]
-        style = styles[str(system)] | {"ls": lines[profile], "markevery": last}
-        ax.plot(fitting["history_tokens"], fitting[column] / unit, **style)
+        lengths, costs = fitting["history_tokens"], fitting[column] / unit
+        ax.plot(lengths, costs, ls=lines[profile], markevery=last, **styles[str(system)])
     for system in curves["system"].unique():
         ax.add_line(Line2D([], [], color=styles[system]["color"], label=short(system)))
     for profile, line in lines.items() if len(lines) > 1 else ():

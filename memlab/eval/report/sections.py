@@ -1,6 +1,7 @@
 """What a report says, as one document that the terminal, Markdown and HTML templates all lay out."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
@@ -160,9 +161,9 @@ def _devices(report: "Report") -> Section:
     cut = rows["system"].map(seen) < 1
     shown = rows.assign(
         system=_labels(report, rows) + (" (saw " + rows["system"].map(seen).map(share) + ")").where(cut, ""),
-        latency=[_seconds(row, "latency_s") for _, row in rows.iterrows()],
-        cached=[_seconds(row, "cached_latency_s") for _, row in rows.iterrows()],
-        vram=[_memory(row) for _, row in rows.iterrows()],
+        latency=rows.apply(_seconds, axis="columns", args=("latency_s",)),
+        cached=rows.apply(_seconds, axis="columns", args=("cached_latency_s",)),
+        vram=rows.apply(_memory, axis="columns"),
     )
     quality = _ANSWERS if report.answered else ["evidence_recall"]
     table = cells(shown, ["system", *quality, "latency", "cached", "vram"])
@@ -191,7 +192,9 @@ def _source_of_figures(report: "Report", row: pd.Series) -> str:
     source = f"{row['profile']}: latency and VRAM projected for {row['model']}"
     if not reader:
         return source
-    another = "" if reader == row["model"] else "another model, "
+    # "mistral-7b:q4_k_m" may well be the file "Mistral-7B-Instruct-v0.3-Q4_K_M.gguf".
+    projected, read = (set(re.findall("[a-z0-9]+", name.lower())) for name in (row["model"], reader))
+    another = "" if projected <= read else "another model, "
     return f"{source}; accuracy and hallucination measured with {another}{reader}"
 
 
