@@ -22,6 +22,7 @@ from memlab.paths import cache_dir
 # Drafts for each conversation. On LoCoMo's five that makes the default sample of 150.
 DRAFTS = {"locomo": 30, "bundled": 20}
 TRUE_QUESTIONS = 300
+DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")
 
 
 def configs() -> dict[str, Config]:
@@ -49,7 +50,7 @@ def configs() -> dict[str, Config]:
         "no neighbours": {"neighbours": 0},
         "no profile or later turns": {"profile_share": 0.0, "later_turns": 0},
     }
-    presets = {name: Config.load(name) for name in ("funnel", "hybrid", "distill", "anchor", "typed")}
+    presets = {name: Config.load(name) for name in DESIGNS}
     return {name: default.replace(knobs) for name, knobs in changes.items()} | presets
 
 
@@ -93,15 +94,15 @@ def main() -> None:
         conversations = with_drafts(name, arguments.reader, arguments.drafts or cache_dir("drafts"))
         rows = pd.DataFrame(row for conversation in conversations for row in scores(conversation, named))
         table = rows.pivot_table("evidence_recall", "config", "labels").sort_values("true", ascending=False)
-        # That a larger budget shows more is easy to agree on, so the rest are also ranked alone.
-        same_budget = table[[named[config].budget == Config().budget for config in table.index]]
+        # Budgets and designs are far apart and easy to agree on, so the rest are also ranked alone.
+        close = table[[not one.startswith("budget") and one not in DESIGNS for one in table.index]]
         print(f"\n{name} dev, drafted by {', '.join(rows['reader'].dropna().unique())}")
         for labels, own in rows.query("config == 'default'").groupby("labels"):
             print(
                 f"{len(own)} {labels} labels; {own['copied'].mean():.0%} of their words are in the evidence"
             )
         print(table.round(3).to_string())
-        for which, part in (("all", table), ("the default budget's", same_budget)):
+        for which, part in (("all", table), ("the close", close)):
             tau = kendalltau(part["true"], part["drafted"]).statistic
             loss = part["true"].max() - part["true"][part["drafted"].idxmax()]
             print(f"Over {which} {len(part)} configs: tau {tau:.2f}; the drafts' choice loses {loss:.3f}")
