@@ -4,11 +4,11 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from memlab.language.dates_chinese import CHINESE, simplified
-from memlab.language.dates_english import ENGLISH, MONTH, MONTHS
+from memlab.language.dates_english import ENGLISH, MONTHS
 from memlab.language.patterns import fold
 from memlab.language.periods import DateMention, Grammar
 
-__all__ = ["MONTH", "MONTHS", "DateMention", "find_dates"]
+__all__ = ["MONTHS", "DateMention", "find_dates"]
 
 
 def find_dates(text: str, now: datetime) -> list[DateMention]:

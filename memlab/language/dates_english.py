@@ -8,7 +8,7 @@ from memlab.language.patterns import Lazy, cue_of
 from memlab.language.periods import DateMention, Grammar, Period, follows
 
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
-MONTH = f"{'|'.join(MONTHS).lower()}|jan|feb|mar|apr|jun|jul|aug|sept|sep|oct|nov|dec"
+_MONTH = f"{'|'.join(MONTHS).lower()}|jan|feb|mar|apr|jun|jul|aug|sept|sep|oct|nov|dec"
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(MONTHS, 1)}
 _WEEKDAY = "monday|tuesday|wednesday|thursday|friday|saturday|sunday|tues|thurs|fri"
 _WEEKDAY_NUMBERS = {name[:3]: number for number, name in enumerate(_WEEKDAY.split("|")[:7])}
@@ -226,14 +226,14 @@ def _stretch(match: re.Match[str], today: date) -> DateMention | None:
     return _relative(match, periods.within(today, match["unit"], most * _STEPS[match["step"]]), certain=False)
 
 
-_CUES = f"""{MONTH} {_WEEKDAY} {_UNIT} weekends weeks months years days nights yesterday today tomorrow
+_CUES = f"""{_MONTH} {_WEEKDAY} {_UNIT} weekends weeks months years days nights yesterday today tomorrow
 tonight morning afternoon evening"""
 _PATTERNS = {
     _named_day: r"(?<!\w\.)\b(?:(?P<twice>(?:the )?day (?:before yesterday|after tomorrow))|the other day"
     r"|(?:yesterday|tomorrow|this) (?:morning|afternoon|evening)|yesterday|today|tonight|tomorrow"
     r"|last (?:night|evening)(?! of\b))\b",
     _in_month: rf"\b{_PART}(?:(?P<step>{_STEP}) )?(?:(?:{_WEEKDAY}),? )?"
-    rf"(?:(?:the )?(?<![\d.:$£€#])(?P<before>{_NTH})(?: of | |-))?(?P<month>{MONTH})\b"
+    rf"(?:(?:the )?(?<![\d.:$£€#])(?P<before>{_NTH})(?: of | |-))?(?P<month>{_MONTH})\b"
     rf"(?(before)|(?:\.? (?:the )?(?P<after>{_NTH})(?![.,:]\d{{1,3}}\b|%){_NO_AMOUNT}(?:[-–]\d\d?\b)?)?)"
     rf"(?:(?:\.?,? ?|-| of ){_YEAR}|,? (?:of )?(?P<year_step>last|this|next) year\b)?",
     _weekday: rf"\b(?:(?P<week>last|this|next) week,? (?:on )?|(?P<step>{_STEP}) )?(?P<weekday>{_WEEKDAY})\b"
