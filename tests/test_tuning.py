@@ -28,7 +28,7 @@ from memlab.retrieval.ranking import SignalTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::memlab.eval.tuning.UnprovenGainWarning")
 
-UNWEIGHTED = Config().replace(weights=dict.fromkeys(Config().weights, 0), gate=False)
+UNWEIGHTED = Config.load("bare")
 KEYWORD = UNWEIGHTED.replace({"weights.keyword": 1})
 BACKWARDS = UNWEIGHTED.replace({"weights.dense": -1})
 
@@ -154,7 +154,7 @@ def test_cached_signals_rank_as_the_memory_does_at_each_moment():
     cached, config = cache_signals(data), Config().replace({"weights.dense": 7.0, "weights.keyword": 0.1})
     assert any(question.before for question in data.questions)
     for memory, moment in replay(data.conversations[0], config):
-        hits = memory.search(moment.question.text, 5, moment.now)
+        hits = memory.search(moment.question.text, 5, moment.now, session=moment.session)
         ranking = cached.ranking(moment.question.id, {"dense": 7.0, "weights.keyword": 0.1}, k=5)
         assert list(ranking["id"]) == [hit.id for hit in hits]
         assert list(ranking["score"]) == pytest.approx([hit.score for hit in hits], abs=1e-4)
@@ -191,27 +191,39 @@ def test_search_mends_bad_weights_and_reports_what_compare_does(data, method, ob
     assert [tuned.gain.before, tuned.gain.after] == pytest.approx(list(means))
 
 
-def test_by_default_weights_and_packing_are_searched_for_evidence_and_what_helps_is_combined():
-    config = UNWEIGHTED.replace({"weights.dense": 0.01}, max_turns=1, tiers=["l2"], later_turns=0)
-    sets = planted(True, True, size=4)
-    two_needs = [
-        replace(one, questions=tuple(replace(q, evidence=("t3", "t5")) for q in one.questions))
-        for one in sets.conversations
-    ]
+def test_by_default_weights_and_packing_are_searched_for_evidence():
+    tuned = tune(planted(True, True, size=1))
+    assert tuned.objective == "evidence_recall"
+    assert {*PACKING_KNOBS, "weights.dense"} <= set(tuned.trials)
 
-    def marks(c):
-        return np.array([c.text(column).endswith(("!", "5")) for column in range(len(c))])
 
-    tuned = tune(replace(sets, conversations=tuple(two_needs)), config=config, signals={"custom_mark": marks})
-    assert {"weights.custom_mark"} <= set(tuned.changes)
-    assert tuned.gain.after > tuned.gain.before and tuned.objective == "evidence_recall"
-    assert set(PACKING_KNOBS) >= {"max_turns", "turn_share"} <= set(tuned.trials)
+def test_changes_that_each_help_are_combined_and_named_in_a_sentence():
+    # Without weights the latest turns lead. So t6 needs room for more turns, and t3 needs its mark.
+    data = planted(True, True)
+    both = [tuple(replace(q, evidence=("t3", "t6")) for q in one.questions) for one in data.conversations]
+    conversations = tuple(
+        replace(one, questions=own) for one, own in zip(data.conversations, both, strict=True)
+    )
+    tuned = tune(
+        replace(data, conversations=conversations),
+        space={"max_turns": [3], "open_scopes": [5], "weights.custom_mark": (0, 5)},
+        config=UNWEIGHTED.replace(max_turns=1),
+        signals={"custom_mark": marked},
+    )
+    assert list(tuned.trials["evidence_recall"]) == [0, 0.5, 0.5, 0.5, 0.5, 0, 1]
+    assert set(tuned.changes) == {"max_turns", "weights.custom_mark"}
+    assert tuned.verdict.startswith("Set ") and "max_turns = 3" in tuned.verdict
+    assert tuned.verdict.endswith("evidence_recall goes from 0.000 to 1.000 on 6 held-out questions.")
+
+
+def test_evidence_at_another_budget_is_an_objective():
+    options = {"space": {"max_turns": [8]}, "config": UNWEIGHTED.replace(max_turns=1)}
+    assert tune(planted(True, True), "evidence_recall@250", **options).gain.mean == 1
 
 
 def test_packing_knobs_are_never_turned_off_or_out_of_range():
-    start = Config(turn_share=0.8, neighbours=1, max_turns=1)
-    space = packing_space(start)
-    assert (space["turn_share"].values, space["max_turns"].values) == ((0.4, 1), (1, 2))
+    space = packing_space(Config(turn_share=0.8, later_turns=1))
+    assert (space["turn_share"].values, space["later_turns"].values) == ((0.4, 1), (1, 2))
     assert set(space) == set(PACKING_KNOBS)
 
 
@@ -371,13 +383,14 @@ def test_spaces_keep_each_knobs_type_and_range():
     [
         ({"objective": "recal"}, "unknown metric"),
         ({"objective": "accuracy", "reader": "none"}, "needs a reader"),
-        ({"objective": lambda table: "good", "sample": 4}, "must return a number"),
+        ({"objective": lambda table: "good", "space": {"max_turns": [1]}}, "must return a number"),
         ({"method": "bayes"}, "method must be"),
         ({"leave_out": True}, "at least two"),
         ({"eliminate": True}, "loss to accept"),
         ({"pull": 0}, "pull must be"),
         ({"method": "grid", "eliminate": 0.01}, "learned method"),
         ({"dataset": []}, "at least one data set"),
+        ({"space": {"score_margin": [0, 4]}}, "retired"),
         ({"trials": 0}, "trials must be"),
         ({"space": {"nprob": [1]}}, "did you mean 'nprobe'"),
         ({"space": {"nprobe": (0, 8)}}, "knob nprobe must be"),
@@ -467,7 +480,7 @@ def test_ablation_by_signal_finds_the_one_that_matters():
 def test_ablation_by_tier_asks_in_the_last_session(tmp_path):
     first, last = planted(True, None).conversations[0], planted(False, None).conversations[1]
     path = Dataset("both", "", (first, last)).save(tmp_path / "set.jsonl")
-    arguments = ["--dataset", str(path), "--set=gate=false", "--out", str(tmp_path)]
+    arguments = ["--dataset", str(path), "--out", str(tmp_path)]
     assert main(["tune", "ablate", "--by", "tier", *arguments]) == 0
     table = pd.read_csv(tmp_path / "ablation.csv", index_col="variant")
     assert table["value"].to_dict() == {"L1 + L2 + L3": 1, "L1 + L2": 1, "L1": 0.5}

@@ -18,9 +18,9 @@ from memlab.eval.metrics import evidence_scores, ranking_metrics, timed
 from memlab.eval.padding import distractors
 from memlab.eval.replay import open_memory
 from memlab.eval.tuning.cached_signals import NEEDS_LABELS
+from memlab.indexes.vectors import IgnoredKnobWarning
 from memlab.memory import Memory
 from memlab.retrieval.candidates import Candidates
-from memlab.indexes.vectors import IgnoredKnobWarning
 
 INDEXES = ("flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
 _INGEST_BATCH = 2000

@@ -97,11 +97,12 @@ class Objective:
         """Both tables list the same questions in the same order."""
         old, new = self.value(before), self.value(after)
         conversations = (before["dataset"] + "/" + before["conversation"]).to_numpy()
-        gaps = self.sign * (self._values(after) - self._values(before))
-        if len(gaps) != len(before):
+        old_values, new_values = self._values(before), self._values(after)
+        if not len(old_values) == len(new_values) == len(before):
             resampled, unit = self._bootstrap(before, after, conversations)
             low, high = resampled.quantile([(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
             return Gain(old, new, new - old, low, high, resampled.std(), len(before), unit)
+        gaps = self.sign * (new_values - old_values)
         counts = pd.Series(gaps).groupby(before["dataset"].to_numpy()).count()
         gaps *= before["dataset"].map(counts[counts > 0].mean() / counts[counts > 0]).to_numpy(float)
         # The paired test is for scores up to 1, which tokens and milliseconds are not.

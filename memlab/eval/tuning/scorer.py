@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from memlab.errors import InputError, ReaderError
 from memlab.eval.answering import ReaderSource
 from memlab.eval.executors import Executor
 from memlab.eval.lineup import System
+from memlab.eval.metrics import BUDGET_METRICS
 from memlab.eval.rows import QUESTION_KEY, TEXT_COLUMNS, question_scores, row_frame
 from memlab.eval.runner import Job, run_job
 from memlab.eval.tuning.cached_signals import NEEDS_LABELS, CachedSignals, collect
@@ -74,6 +76,7 @@ class Scorer:
     ) -> list[pd.DataFrame]:
         """Through `recall`, `search` and the reader, by the code that runs `compare`."""
         reader = None if self.objective.from_signals else self.reader
+        options: dict[str, Any] = {"live": self.live, "by_budget": self.objective.name in BUDGET_METRICS}
         names, jobs = [], []
         for mask, own in zip(masks, settings, strict=True):
             systems = [
@@ -81,7 +84,7 @@ class Scorer:
             ]
             for name, one in self.asked.where(mask).conversations:
                 names.append(name)
-                jobs.append(Job(one, systems, reader, None, None, self.cache, self.signals, live=self.live))
+                jobs.append(Job(one, systems, reader, None, None, self.cache, self.signals, **options))
         # Every setting's contexts would fill the RAM, and only a function can want them.
         unread = (
             {} if self.objective.function else {column: None for column in TEXT_COLUMNS if column != "reason"}
