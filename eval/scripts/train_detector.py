@@ -13,7 +13,7 @@ import csv
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -41,7 +41,7 @@ FEATURE_FREEDOM, VECTOR_FREEDOM = 12.0, 6.0
 PUBLIC_WEIGHT = 0.3  # Labels derived from a public set are noisier than the written ones.
 SMALL_TALK_TURNS = 1500
 BACKGROUND_TURNS = {"realmem": 1500, "lifebench": 1500}
-# Added to the log odds. The background hides some statements under "none", and a miss costs more than an extra.
+# Added to the log odds: the background labels some statements "none", and a miss is the dearer error.
 LEANING = {"instruction": 0.6, "safety": 0.6, "preference": 1.0, "goal": 1.0, "fact": 0.6, "todo": 0.6}
 SURE = 0.6
 LONGEST_FILLER = 120
@@ -117,7 +117,7 @@ def user_messages(session: dict, shared_only: bool = False) -> list[str]:
 
 
 def stating_sentence(session: dict) -> tuple[str, Span] | None:
-    """Of the sentences that share the session's item, the one with most of its words; the longest on a tie."""
+    """Of the sentences that share the session's item, the one with most of its words."""
     wanted = set(terms(str(session["operation_details"]["item"])))
     shared = [(message, span) for message in user_messages(session, True) for span in sentences(message)]
     texts = {(message, span): message[slice(*span)] for message, span in shared}
@@ -171,7 +171,8 @@ def regress(inputs: np.ndarray, examples: list[Example], freedom: float) -> np.n
 
 def fit(examples: list[Example]) -> dict[str, np.ndarray]:
     found = [
-        {feature: scale(group) for group in features(example.text) for feature in group} for example in examples
+        {feature: scale(group) for group in features(example.text) for feature in group}
+        for example in examples
     ]
     weights: Counter[int] = Counter()
     for example, row in zip(examples, found, strict=True):
@@ -208,7 +209,9 @@ def train(lines: list[tuple[str, str]], with_memora: bool = True) -> dict[str, n
             fillers.append(example.text)
         others = {label: chance for label, chance in chances.items() if label not in PROFILE_KINDS}
         label = max(others, key=others.__getitem__)
-        ordinary.append(replace(example, label=label if others[label] > SURE * sum(others.values()) else "none"))
+        ordinary.append(
+            replace(example, label=label if others[label] > SURE * sum(others.values()) else "none")
+        )
     return fit([*labelled, *in_company(lines, fillers), *ordinary])
 
 

@@ -21,7 +21,10 @@ LABELS = (
 
 _WORD_CLASSES = Path(__file__).with_name("word_classes.txt")
 # These classes say whom the next words are about, or that they are only asked or imagined.
-_FRAMES = frozenset(crc32(name.encode()) for name in ("[self]", "[family]", "[other]", "[you]", "[unreal]", "[asked]"))
+_FRAMES = frozenset(
+    crc32(name.encode()) for name in ("[self]", "[family]", "[other]", "[you]", "[unreal]", "[asked]")
+)
+_UNREAL = crc32(b"[unreal]")  # It lasts to the end of its clause, whoever comes up in it.
 _CLAUSE_ENDS = frozenset(",;:，；：—(") | {"but", "so", "because", "btw"}
 _STEM_LETTERS = 5
 _LONG_WORD = 7  # "Ramipril" is a medicine by its ending, and "April" is not.
@@ -45,7 +48,9 @@ def _classes() -> dict[str, int]:
 @cache
 def _tokens(is_ascii: bool) -> re.Pattern[str]:
     """Chinese is split into characters, except for the words that have a class."""
-    words = sorted((word for word in _classes() if not is_ascii and not word.isascii()), key=len, reverse=True)
+    words = sorted(
+        (word for word in _classes() if not is_ascii and not word.isascii()), key=len, reverse=True
+    )
     return re.compile("|".join([r"[a-z][a-z']*|\d+(?:[.,:]\d+)*", *words, r"\S"]))
 
 
@@ -72,10 +77,10 @@ def features(sentence: str) -> tuple[set[int], set[int]]:
         if word_class:
             of_words.add(previous * _NEXT + word_class)
             of_classes.update((frame * _IN_FRAME + word_class, previous_class * _NEXT + word_class))
-            if word_class not in seen:
+            if word_class not in seen and frame != _UNREAL:
                 of_classes.update([earlier * _ANYWHERE_AFTER + word_class for earlier in seen])
                 seen.add(word_class)
-            frame = word_class if word_class in _FRAMES else frame
+            frame = word_class if word_class in _FRAMES and frame != _UNREAL else frame
         elif token in _CLAUSE_ENDS:
             word = word_class = frame = _START
         if previous_class:

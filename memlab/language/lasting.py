@@ -10,7 +10,7 @@ from memlab.language.matters import note, sure_matters, task
 from memlab.language.passages import Span
 from memlab.language.pasting import own_parts, own_sentences
 from memlab.language.patterns import Lazy, fold
-from memlab.language.terms import count_chinese, terms
+from memlab.language.terms import count_chinese
 from memlab.records import FactKind, Statement
 
 __all__ = [
@@ -37,7 +37,9 @@ _REMEMBER = Lazy(
     r"|(?:keep|bear) in mind|make a note|for future reference|memori[sz]e this)\b"
     r"|(?<![没不我能会他她难好么何])(?:记住(?![了吗的])|记一下|记下来)|别忘了|不要忘[记了]|(?:请|^)记得(?!.*[吗?？])"
 )
-_BARE = Lazy(r"(?:\b(?:this|that|it|please|for me|the following|ok)\b|这[个点些条]|[请你要帮我一定哦啊]|[^\w一-鿿])*")
+_BARE = Lazy(
+    r"(?:\b(?:this|that|it|please|for me|the following|ok)\b|这[个点些条]|[请你要帮我一定哦啊]|[^\w一-鿿])*"
+)
 _DO_YOU_REMEMBER = Lazy(r"(?:^|[.!?] )remember\b[^.!?]{0,200}\?")
 _PAST = Lazy(r"(?<!'m )(?<!am )(?<!get )(?<!got )(?<!not )\bused to\b|以前|曾经|从前")
 _PRESENT = Lazy(r"\b(?:but|now|lately|these days|any ?more|still)\b|现在|如今|但|后来|最近|还是")
@@ -104,9 +106,10 @@ def _statements(
     matters, rest = sure_matters(sentence)
     sure = max(confidence, _PLAINLY_WORDED)
     found = [Statement(sentence, kind, name, value, sure) for name, value, kind in matters]
-    if matters:
-        # The other clauses get a statement of their own, which outlives a change of home or job.
-        label, confidence = _judge(rest, None, detector) if terms(rest) else (label, 0.0)
+    # The other clauses get a statement of their own, which outlives these matters. Beside an allergy they
+    # always do, since they may go on with its list: "I'm allergic to nuts, eggs and soy".
+    if matters and not (rest and any(matter.kind == "safety" for matter in matters)):
+        label, confidence = _judge(rest, None, detector) if rest else (label, 0.0)
     if confidence < THRESHOLD:
         return found
     matter, value = note(sentence)

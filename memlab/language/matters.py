@@ -12,25 +12,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memlab.language.patterns import Lazy, fold
-from memlab.language.terms import terms
+from memlab.language.terms import count_chinese, terms
 from memlab.records import FactKind
 
 TOWNS = Path(__file__).with_name("towns.txt.gz")
 
-_CLAUSE_BREAK = Lazy(r"(?i)[,;:] | [-–—] |[，；：]|(?<=[一-鿿])[, ](?=[一-鿿])| (?:and|but|so) (?=i\b|im\b|my |we\b)"
-                     r"| and (?=(?:live|work|have|am) )")  # fmt: skip
+_CLAUSE_BREAK = Lazy(
+    r"(?i)[,;:] | [-–—] |[，；：]|(?<=[一-鿿])[, ](?=[一-鿿])"
+    r"| (?:and|but|so) (?=(?:i|im|my|we|live|work|have|am)\b)"
+)
 _FILLER = Lazy(
     r"(?i)\b(?:(?:please )?(?:remember|note)(?: that)?|actually|really|just|finally|recently|currently|still"
-    r"|now(?:adays)?|these days|any ?more|again|btw|by the way|fyi|oh|hi|hey|well|please|always|turns out"
-    r"|^(?:and|but|so))\b|(?:请|帮我)?记住|其实|现在|目前|如今|已经|刚刚?|终于|最近|[了啦啊呀哦]+(?=\W*$)"
+    r"|now(?:adays)?|these days|any ?more|again|btw|by the way|fyi|oh|hi|hey|well|please|turns out"
+    r"|(?<!not )(?<!n't )always|^(?:and|but|so|ok|update|correction))\b"
+    r"|(?:请|帮我)?记住|其实|现在|目前|如今|已经|刚刚?|终于|最近|^对了|^你好|[了啦啊呀哦]+(?=[^\w一-鿿]*$)"
 )
 _UNSURE = Lazy(
     r"\b(?:if|unless|imagine|suppose|pretend|wish|maybe|dream\w*|sa(?:id|ys?)|told|thinks?|kidding|jk|example"
     r"|story|novel|game|character)\b|如果|假[如设装]|要是|万一|的话|梦|可能|开玩笑|才怪|比如|[他她听据]说|小说|游戏"
+    r"|[,，] ?(?:\w+|\w+n't \w+|对吧|对吗|是吧|是吗)[?？]"
 )
-_ASKED = Lazy(r"[?？]|[吗吧么]\W*$|是不是")
+_DIGIT = Lazy(r"\d")
+_ASKED = Lazy(r"[?？]|[吗吧么][。！ ]*$|是不是")
 _NEGATION = Lazy(
-    r"\b(?:no longer|not|never|(?:do|does|is|are|have|has)n'?t|stopped|quit|g[ia]ven? up)\b|不再|不|没有?"
+    r"\b(?:no longer|not|never|(?:do|does|is|are|have|has)n'?t|stopped|quit|g[ia]ven? up)\b"
+    r"|(?<=\bcan)(?:'?t|not)\b|不再|不|没有?"
 )
 _EMPTY_WORDS = frozenset("am is are do does have has m ve re s a an the im ive i".split())  # noqa: SIM905
 _WORD = Lazy(r"[^\s!-/:-@\[-`{-~。，！？、；：]+|[+#]")
@@ -58,7 +64,9 @@ _CHINESE_WHEN = "(?:[上这本]个?(?:月|周|星期)|[去今]年|[昨今前]天
 _ME = f"{_CHINESE_WHEN}(?:我们?家?)?{_CHINESE_WHEN}"
 _PROPER = r"(?-i:[A-Z][A-Za-z&'.-]*(?: [A-Z&][A-Za-z&'.-]*){0,3})"
 _NOT_A_NAME = Lazy(r"\w+day$|(?:not|on|in|at|an?|the|wrong|spel\w+|home|night|asap|back|room|building)\b")
-_NOT_A_FIRM = Lazy(r"[家外这那找]|努力|认真|.*(?:[的了着]|[上里边面下区楼层路街村嘴店室]$|附近)")
+_NOT_A_FIRM = Lazy(
+    r"[家外这那找一]|努力|认真|(?:医院|学校|银行|工厂|单位|.企|)$|.*(?:[的了着]|[上里边面下区楼层路街村嘴店室]$|附近)"
+)
 # Many things go by these names, so a second figure need not be about the first thing.
 _NOT_ONE_THING = Lazy(
     r"\b(?:total|bill|cost|price|fee|fare|ticket|order|payment|answer|result|output|score|other|first|second"
@@ -117,23 +125,27 @@ def _detail(match: re.Match[str]) -> Iterator[Matter]:
 # Each wording has to match a whole clause, less its fillers.
 _WORDINGS: dict[Callable[[re.Match[str]], Iterator[Matter]], tuple[str, ...]] = {
     _residence: (
-        rf"{_I} (?:(?:live|living|based) in|(?:moved|relocated)(?: back| from [\w ]+?)? to) (?P<town>.+?){_WHEN}",
+        rf"{_I} (?:(?:live|living|based) in|(?:moved|relocated)(?: back| from [\w ]+?)? to) "
+        rf"(?P<town>.+?){_WHEN}",
         rf"{_ME}(?:住在?|定居在|(?:从.{{2,6}})?搬家?[到去来回]了?)(?P<town>.{{2,6}})",
     ),
     _employer: (
-        rf"i(?:'?m|'ve| am| have)? (?:work|working|started(?: work\w*| a new job)?) at (?P<firm>{_PROPER}){_WHEN}",
+        rf"i(?:'?m|'ve| am| have)? (?:work|working|started(?: work\w*| a new job)?) at "
+        rf"(?P<firm>{_PROPER}){_WHEN}",
         rf"my (?:new )?employer is (?P<firm>{_PROPER})",
         r"我在(?P<firm>.{2,10}?)(?:工作|上班)",
         rf"{_ME}(?:入职|跳槽[到去])了?(?P<firm>.{{2,10}})",
     ),
     _name: (
-        rf"my name(?:'s| is) (?P<name>{_PROPER}|[^ ]+)",
+        rf"my name(?:'s| is) (?P<name>{_PROPER})",
+        r"(?-i:my name(?:'s| is) (?P<name>[a-z]+))",
         rf"(?:(?:you can )?call me|i go by) (?P<name>{_PROPER})",
         r"我(?:的名字[是叫]|改名叫|叫(?![了你他她个车外]))(?P<name>[一-鿿]{2,3}| ?[a-z]+)",
     ),
     _age: (r"i(?:'?m| am| turned) (?P<age>[1-9]\d)(?: years old)?", r"我(?:今年)?(?P<age>[1-9]\d)岁"),
     _allergies: (
-        r"i(?:'?m| am) (?P<no>not |no longer )?(?:also |\w+ly )?allergic to (?P<things>\w+(?: \w+){0,4})",
+        r"i(?:'?m| am) (?P<no>not |no longer )?(?:also |\w+ly )?allergic to "
+        r"(?P<things>(?:(?!(?:have|take|am|so|but|as|since|because|which|too|can|need) ?\b)\w+ ?\b){1,5})",
         r"我也?对(?P<things>.{1,12}?)(?P<no>不再?)?(?:严重|也|都)?过敏",
     ),
     _detail: (
@@ -145,7 +157,7 @@ _SLOTS = [(Lazy(f"(?i){wording}"), read) for read, wordings in _WORDINGS.items()
 
 
 def sure_matters(sentence: str) -> tuple[list[Matter], str]:
-    """The single-valued matters that a sentence plainly states, and its other clauses."""
+    """The single-valued matters that a sentence plainly states, and its other clauses that ask nothing."""
     if _UNSURE.re.search(fold(sentence)):
         return [], sentence
     found: list[Matter] = []
@@ -154,15 +166,15 @@ def sure_matters(sentence: str) -> tuple[list[Matter], str]:
         plain = " ".join(_FILLER.re.sub("", clause).split()).rstrip(".!。！~ ")
         if found and plain.startswith(("live ", "work ", "am ")):
             plain = f"I {plain}"
-        # A Chinese clause may leave out its subject, which is then the subject of the clause before.
-        is_own = plain.isascii() or "我" in plain or not any(map(terms, others))
+        # Earlier clauses may say what a figure measures, or whom a Chinese clause with no subject is about.
+        stands_alone = not _DIGIT.re.search(plain) and (not count_chinese(plain) or "我" in plain)
         matches = ((slot.re.fullmatch(plain), read) for slot, read in _SLOTS)
         matters = [matter for match, read in matches if match for matter in read(match)]
-        if matters and is_own and not _ASKED.re.search(clause):
+        if matters and (stands_alone or not others) and not _ASKED.re.search(clause):
             found += matters
-        else:
+        elif terms(plain):
             others.append(clause)
-    return found, ", ".join(others)
+    return found, ", ".join(clause for clause in others if not _ASKED.re.search(clause))
 
 
 def note(sentence: str) -> tuple[str, str]:
