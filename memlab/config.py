@@ -185,8 +185,8 @@ class Config:
     gate_threshold: float = new_knob("query", 0.2, "The support that the gate asks for.", high=1)
 
     answer_check: bool = new_knob("answer", False,
-        "Whether `Context.accepts` rejects an answer that is not grounded in its context.")
-    answer_threshold: float = new_knob("answer", 0.14, "The grounding that the check asks for.", high=1)
+        "In a comparison, treat any system's answer that is not grounded in its context as none.")
+    answer_threshold: float = new_knob("answer", 0.14, "The grounding that this check and `Context.accepts` ask for.", high=1)
     # fmt: on
 
     def __post_init__(self) -> None:

@@ -16,7 +16,7 @@ from memlab.models.readers import Reader
 from memlab.records import FactKind, Hit, Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
-from memlab.retrieval.packing import pack, turns_to_fill
+from memlab.retrieval.packing import LINE_TOKENS, pack
 from memlab.retrieval.page import TokenCounter
 from memlab.retrieval.query import parse_query
 from memlab.retrieval.ranking import Ranking, SignalTable
@@ -175,9 +175,9 @@ class Memory:
     ) -> Context:
         """A context for the message `query` within `budget` tokens, in the live `session`, if one is named."""
         budget = self.config.budget if budget is None else clean_count(budget, "budget")
-        wanted = turns_to_fill(budget, self.config)
+        wanted = min(self.config.max_turns, budget // LINE_TOKENS)
         with self._candidates(query, session, wanted, now, scope, recalling=True) as candidates:
-            context = pack(candidates, self._signals, budget, self._count_tokens)
+            context = pack(Ranking(candidates, self._signals), budget, self._count_tokens)
         if self.config.reinforce and (used := context.turn_ids + context.cited_ids):
             self._writer.record_uses(used, clean_time(now), clean_name(scope, "scope"))
         return context

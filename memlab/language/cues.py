@@ -24,6 +24,12 @@ _POINTS_BACK = re.compile(
     r"|上次|上回|那个|那条|那段|刚才|之前说",
     re.IGNORECASE,
 )
+_RESUMES = re.compile(
+    r"\b(?:continue|resume|proceed|(?:go|carry|crack|press) on|keep going|pick (?:\w+ ){0,2}up|left off"
+    r"|where (?:were|was) (?:we|i)|(?:i'?m|get|getting|go|^\W*(?:ok,? )?) ?back\b|next (?:step|one|part)"
+    r"|what(?:'s| is)? next)|继续|接着|[说讲聊做]到哪|回来了|刚才|下一步",
+    re.IGNORECASE,
+)
 _ASKS_WHEN = Lazy(
     r"(?:^|[.,;:?!] |\b(?:and|so|but|since|until|remember|recall|know|me) )when"
     r"(?:'s| (?:did|do|does|is|are|was|were|will|would|has|have|had|am|should|can|exactly)\b|\?)"
@@ -87,6 +93,11 @@ def self_reference(text: str) -> float:
 def asks_assistant(question: str) -> bool:
     """Whether the question is about something that the assistant said."""
     return bool(_ASKS_ASSISTANT.search(question))
+
+
+def asks_to_resume(message: str) -> bool:
+    """Whether the message takes up where a conversation broke off."""
+    return bool(_RESUMES.search(message))
 
 
 def asks_when(question: str) -> bool:

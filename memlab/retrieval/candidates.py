@@ -163,6 +163,20 @@ class Candidates:
             else (1 + self.config.keyword_stand_in * (1 - self.legible)) * lexical
         )
 
+    def support(self) -> float:
+        """How well the best candidate matches: the mean of its cosine and its share of the message's terms."""
+        if not self:
+            return 0.0
+        both = self.legible * self.cosine + (2 - self.legible) * (self.term_weights @ self.has_term)
+        return min(1.0, max(0.0, float(both.max()) / 2))
+
+    def replacements(self, number: int) -> list[int]:
+        """The passages that say what holds now, where a turn's facts surely hold no longer."""
+        if "l3" not in self.config.tiers or not self.scope.semantic.may_be_outdated(number):
+            return []
+        stated = self.scope.semantic.stated_in(number, self.config)
+        return [p for *_, p in stated if p is not None and (self.mask is None or self.mask[p])]
+
     def similarity_to(self, vector: np.ndarray) -> np.ndarray:
         return self.legible * relative(self.vectors @ vector, self.centre @ vector)
 

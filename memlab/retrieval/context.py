@@ -32,13 +32,17 @@ class Context:
     recalled: str = field(repr=False)
     working: list[Turn] = field(repr=False)
     shortlist: Shortlist = field(repr=False)
-    reasons: list[str] = field(repr=False)
+    reasons: dict[str, str] = field(repr=False)  # Why a turn was left out, where the budget is not why.
     config: Config = field(repr=False)
 
     @cached_property
     def candidates(self) -> list[tuple[Hit, str]]:
         """Best first, each with "kept" or why it was not."""
-        return list(zip(self.shortlist.hits(), self.reasons, strict=True))
+        otherwise = "budget" if self.supported else "gated"
+        return [
+            (hit, self.reasons.get(hit.id, "kept" if hit.id in self.turn_ids else otherwise))
+            for hit in self.shortlist.hits()
+        ]
 
     def messages(self, system: str = "") -> list[Message]:
         """Chat messages that end with the question, with what was recalled at `memory_position`."""
@@ -60,7 +64,7 @@ class Context:
 
     def accepts(self, answer: str) -> bool:
         """Whether `answer` passes the answer check."""
-        return not self.config.answer_check or self.grounding(answer) >= self.config.answer_threshold
+        return self.grounding(answer) >= self.config.answer_threshold
 
     def frame(self) -> "pd.DataFrame":
         """Every candidate, best first: its score and signals, whether it was kept, and why."""

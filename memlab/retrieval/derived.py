@@ -7,14 +7,27 @@ from memlab.language.terms import terms
 from memlab.records import Turn
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.page import Line, Page
+from memlab.retrieval.ranking import Ranking
 from memlab.tiers.lifecycle import promoted
+
+
+def add_derived(page: Page, ranking: Ranking, reasons: dict[int, str], working: list[int]) -> None:
+    c = ranking.candidates
+    if c.config.max_facts or c.config.max_summaries:
+        numbers = (found.number for found in ranking.by(ranking.scores))
+        ranked = [
+            number for number in numbers if reasons.get(number) not in ("min_score", "merge_similarity")
+        ]
+        _add_facts(page, c, ranked)
+        _add_entities(page, c)
+        _add_summaries(page, c, ranked, working)
 
 
 def _add(page: Page, block: str, source: Turn, text: str, cites: tuple[str, ...]) -> None:
     page.put({text: Line(block, (0, 0), source.time.date(), text, cites=cites)})
 
 
-def add_facts(page: Page, c: Candidates, ranked: list[int]) -> None:
+def _add_facts(page: Page, c: Candidates, ranked: list[int]) -> None:
     """Facts of the ranked turns that share a term with the message, and whose turn is not shown."""
     config, shown = c.config, {line.turn_id for line in page.lines.values()}
     for number in ranked if "l3" in config.tiers else ():
@@ -30,7 +43,7 @@ def add_facts(page: Page, c: Candidates, ranked: list[int]) -> None:
                 _add(page, "facts", source, f"{fact.subject} ({fact.kind}): {fact.text}", fact.source_ids)
 
 
-def add_entities(page: Page, c: Candidates) -> None:
+def _add_entities(page: Page, c: Candidates) -> None:
     """The promoted entities that the message names, each by the words around its latest mention."""
     room, width = (
         min(c.config.max_entities, c.config.max_facts - page.size("facts")),
@@ -44,7 +57,7 @@ def add_entities(page: Page, c: Candidates) -> None:
         _add(page, "facts", turn, f"{entity.name} (entity): {turn.text[start : start + width]}", (turn.id,))
 
 
-def add_summaries(page: Page, c: Candidates, ranked: list[int], working: list[int]) -> None:
+def _add_summaries(page: Page, c: Candidates, ranked: list[int], working: list[int]) -> None:
     """The live session's latest episode, then those of the ranked turns; none whose turns are all in L1."""
     episodic, live = c.episodic, {c.episodic.turns[number].id for number in working}
     session = episodic.sessions[episodic.turns[working[0]].session] if working else []

@@ -8,7 +8,14 @@ from memlab.retrieval.rendering import pasted_context, render_day, resolved_date
 from memlab.tiers.lifecycle import has_expired
 
 
-def turn_line(c: Candidates, block: str, number: int, passage: int, characters: int | None = None) -> Line:
+def turn_line(
+    c: Candidates,
+    block: str,
+    number: int,
+    passage: int,
+    characters: int | None = None,
+    with_dates: bool = True,
+) -> Line:
     """The whole turn, or about `characters` of it from around one of its passages."""
     episodic = c.episodic
     turn, row = episodic.turns[number], episodic.passages[passage]
@@ -19,11 +26,11 @@ def turn_line(c: Candidates, block: str, number: int, passage: int, characters: 
         words = excerpt(words, (int(row["start"]), int(row["stop"])), characters, c.idf)
     notes = []
     if block != "working":
-        if c.config.resolve_dates and (row["first_day"] or row["parts"] > 1):
+        if with_dates and c.config.resolve_dates and (row["first_day"] or row["parts"] > 1):
             notes += resolved_dates(words, turn.time)
         if row["lasting"] or row["parts"] > 1:
             notes += _changes(c, number, words)
-        if len(repeats := episodic.repeats[turn.who, turn.text]) > 1:
+        if len(repeats := [n for n in episodic.repeats[turn.who, turn.text] if n != c.query.asking]) > 1:
             notes += _repetition(c, repeats)
     text = f"{turn.who}: {words} ({'; '.join(notes)})" if notes else f"{turn.who}: {words}"
     return Line(block, (float(row["at"]), number), turn.time.date(), text, turn.id, words)
@@ -49,7 +56,9 @@ def _changes(c: Candidates, number: int, words: str) -> list[str]:
     for fact in facts:
         if fact.valid_until and (fact.status != "active" or has_expired(fact, c.query.now)):
             subject = f'"{fact.text}" ' * (fact.text != words.strip()) + "partly " * (fact.text in holding)
-            notes.append(f"{subject}{'done' if fact.status == 'done' else 'changed'} on {render_day(fact.valid_until)}")
+            notes.append(
+                f"{subject}{'done' if fact.status == 'done' else 'changed'} on {render_day(fact.valid_until)}"
+            )
     return list(dict.fromkeys(notes))
 
 

@@ -10,7 +10,7 @@ from memlab.retrieval.rendering import HEADINGS, PARTIAL_HEADING, render_day
 TokenCounter = Callable[[str], int]
 
 # In these a date is written only where it changes. The others are lists, best first.
-_IN_ORDER_OF_TIME = ("profile", "turns", "resumed", "working")
+_IN_ORDER_OF_TIME = ("profile", "turns", "working")
 
 
 class Line(NamedTuple):
@@ -28,7 +28,7 @@ class Page:
 
     def __init__(self, budget: int, count: TokenCounter, opening: str) -> None:
         self.lines: dict[Hashable, Line] = {}
-        self.budget, self.count, self.is_partial = budget, count, True
+        self.budget, self.count, self._is_partial = budget, count, True
         self.spent = count(f"{opening}\n\n") if opening else 0
         self._opening = opening
         self._costs: dict[Hashable, int] = {}
@@ -54,15 +54,14 @@ class Page:
             paid |= due
         return fits
 
-    def drop(self, key: Hashable) -> None:
-        if self.lines.pop(key, None):
-            self.spent -= self._costs.pop(key)
+    def has(self, block: str) -> bool:
+        return block in self._paid
 
     def size(self, block: str) -> int:
         return sum(line.block == block for line in self.lines.values())
 
     def _heading(self, block: str) -> str:
-        return PARTIAL_HEADING if block == "turns" and self.is_partial else HEADINGS[block]
+        return PARTIAL_HEADING if block == "turns" and self._is_partial else HEADINGS[block]
 
     def _render(self) -> tuple[str, str]:
         """What was recalled, and the live session."""
@@ -81,12 +80,13 @@ class Page:
             day = line.day
         return "\n".join(texts)
 
-    def settle(self) -> tuple[str, str, int]:
+    def settle(self, is_partial: bool) -> tuple[str, str, int]:
         """The text, its recalled part and its count. Tokenizers are not additive, so the whole is counted and trimmed."""
+        self._is_partial = is_partial
         while self.lines:
             recalled, working = self._render()
             if (tokens := self.count(text := join_blocks(recalled, working))) <= self.budget:
                 return text, recalled, tokens
             self.lines.popitem()
-            self.is_partial = True
+            self._is_partial = True
         return "", "", 0

@@ -47,24 +47,27 @@ class Ranked(NamedTuple):
 
 @dataclass(frozen=True)
 class Shortlist:
-    """Ranked turns apart from their scope. Hits are made on request, as few callers of `recall` read them."""
+    """Candidates apart from their scope. Hits are made on request, as few callers of `recall` read them."""
 
-    turns: list[Turn] = field(default_factory=list)
-    spans: np.ndarray = field(default_factory=lambda: np.zeros((2, 0), int), compare=False)
-    scores: np.ndarray = field(default_factory=lambda: np.zeros(0), compare=False)
-    signal_names: list[str] = field(default_factory=list)
-    signals: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)), compare=False)
-    index: str = "none"
+    turns: list[Turn]
+    spans: np.ndarray = field(compare=False)
+    scores: np.ndarray = field(compare=False)
+    signal_names: list[str]
+    signals: np.ndarray = field(compare=False)
+    index: str
 
     def hits(self) -> list[Hit]:
-        hits, names = [], self.signal_names
-        rows = zip(self.turns, *self.spans.tolist(), self.scores.tolist(), self.signals.tolist(), strict=True)
-        for turn, start, stop, score, values in rows:
-            said = (turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time)
-            hits.append(
-                Hit(*said, score, turn.text[start:stop], dict(zip(names, values, strict=True)), self.index)
-            )
-        return hits
+        """Each turn by its best passage, best first."""
+        hits: dict[str, Hit] = {}
+        rows = zip(
+            self.turns, *self.spans.tolist(), self.scores.tolist(), self.signals.T.tolist(), strict=True
+        )
+        for turn, start, stop, score, values in sorted(rows, key=lambda row: -row[3]):
+            if turn.id not in hits:
+                said = (turn.id, turn.text, turn.role, turn.speaker, turn.session, turn.time)
+                signals = dict(zip(self.signal_names, values, strict=True))
+                hits[turn.id] = Hit(*said, score, turn.text[start:stop], signals, self.index)
+        return list(hits.values())
 
 
 class Ranking:
@@ -76,51 +79,54 @@ class Ranking:
         self.values = _values(candidates, (signals[name] for name in weights))
         self.scores = np.fromiter(weights.values(), float) @ self.values
 
-    def __iter__(self) -> Iterator[Ranked]:
-        """From the highest score down, each with what has surely replaced it. Of equals, the later leads."""
+    def by(self, values: np.ndarray) -> Iterator[Ranked]:
+        """Turns from the highest value down, each with what surely replaced it. Of equals, the later leads."""
         c, seen = self.candidates, set()
-        order = np.lexsort((c.passages, c.rows["at"], self.scores.round(9)))[::-1]
-        numbers, passages, is_outdated = c.turn_numbers, c.passages.tolist(), c.scope.semantic.may_be_outdated
+        order = np.lexsort((c.passages, c.rows["at"], values.round(9)))[::-1]
         for column in order.tolist():
-            if (number := numbers[column]) in seen:
+            if (number := c.turn_numbers[column]) in seen:
                 continue
-            found = Ranked(number, passages[column], column)
-            for ranked in self._with_replacements(found) if is_outdated(number) else (found,):
+            found = Ranked(number, int(c.passages[column]), column)
+            for ranked in (
+                self._with_replacements(found) if c.scope.semantic.may_be_outdated(number) else (found,)
+            ):
                 if ranked.number not in seen:
                     seen.add(ranked.number)
                     yield ranked
 
     def _with_replacements(self, stale: Ranked) -> list[Ranked]:
-        """They go first, unless the message asks about the past or for the old value by name."""
-        c, ahead, behind = self.candidates, [], []
-        for fact, _, passage in (
-            c.scope.semantic.stated_in(stale.number, c.config) if "l3" in c.config.tiers else ()
-        ):
-            if passage is not None and (c.mask is None or c.mask[passage]):
-                is_on_it = (
-                    not c.idf.keys().isdisjoint(terms(fact.text)) or fact.text == c.turn(stale.column).text
-                )
-                looks_back = (
-                    c.query.dates or asks_about_past(c.query.text) or set(terms(fact.value)) == set(c.terms)
-                )
-                current = Ranked(int(c.episodic.passages["turn"][passage]), passage, stale.column)
-                (ahead if is_on_it and not looks_back else behind).append(current)
-        return [*ahead, stale, *behind]
+        """They go first where the message asks what holds, and not about the past or for the old value."""
+        c = self.candidates
+        turns = c.episodic.passages["turn"]
+        current = [
+            Ranked(int(turns[passage]), passage, stale.column) for passage in c.replacements(stale.number)
+        ]
+        if not current or c.query.dates or asks_about_past(c.query.text):
+            return [stale, *current]
+        asked, others = set(c.terms), c.turn(stale.column).text
+        for fact, _, replacement in c.scope.semantic.stated_in(stale.number, c.config):
+            if replacement is not None:
+                others = others.replace(fact.text, "")
+                if asked & set(terms(fact.value)) and not asked & set(terms(fact.text)) - set(
+                    terms(fact.value)
+                ):
+                    return [stale, *current]
+        is_on_the_rest = len(asked & set(terms(others))) > len(asked) / 2
+        return [stale, *current] if is_on_the_rest else [*current, stale]
 
     def hits(self, k: int) -> list[Hit]:
-        return self.shortlist(list(islice(self, k))).hits()
+        return self.shortlist(list(islice(self.by(self.scores), k))).hits() if k else []
 
-    def shortlist(self, ranked: list[Ranked]) -> Shortlist:
-        if not ranked:
-            return Shortlist()
-        numbers, passages, columns = zip(*ranked, strict=True)
-        episodic = self.candidates.episodic
-        rows, chosen = episodic.passages.take(passages), np.array(columns)
-        return Shortlist(
-            turns=[episodic.turns[number] for number in numbers],
-            spans=np.array([rows["start"], rows["stop"]]),
-            scores=self.scores[chosen],
-            signal_names=self.names,
-            signals=self.values.take(chosen, 1).T,
-            index=self.candidates.index_kind,
+    def shortlist(self, ranked: list[Ranked] | None = None) -> Shortlist:
+        """Of some turns, or else of all the candidates."""
+        c = self.candidates
+        numbers, rows, scores, values = c.turn_numbers, c.rows, self.scores, self.values
+        if ranked:
+            chosen, passages, columns = np.array(ranked).T
+            numbers, rows = chosen.tolist(), c.episodic.passages.take(passages)
+            scores, values = scores.take(columns), values.take(columns, 1)
+        turns, spans = (
+            list(map(c.episodic.turns.__getitem__, numbers)),
+            np.array([rows["start"], rows["stop"]]),
         )
+        return Shortlist(turns, spans, scores, self.names, values, c.index_kind)

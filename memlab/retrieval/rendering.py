@@ -13,7 +13,6 @@ HEADINGS = {
     "facts": "Known facts:",
     "summaries": "Summaries of earlier conversations:",
     "turns": "From earlier conversations, oldest first:",
-    "resumed": "Where the last conversation ended:",
     "working": "This conversation so far:",
 }
 PARTIAL_HEADING = "From earlier conversations, oldest first (partial, so lists and totals may be incomplete):"

@@ -82,7 +82,7 @@ class Episodic:
         self.episode_of: dict[str, Episode] = {}
         self.keywords = KeywordIndex()
         self.vector_sum: Any = 0.0
-        self._session_numbers: dict[str, int] = {}
+        self.session_numbers: dict[str, int] = {}
         self._first_passage = [0]
         self._seqs: list[int] = []
         self._present = Growing(np.bool_)
@@ -160,7 +160,7 @@ class Episodic:
             self.mentions[entity].append(number)
 
     def _passage_rows(self, batch: Batch, code_bytes: int) -> np.ndarray:
-        turns, stored, sessions, people = batch.turns, batch.passages, self._session_numbers, self.people
+        turns, stored, sessions, people = batch.turns, batch.passages, self.session_numbers, self.people
         by_turn: dict[str, list[Any]] = {
             "turn": [self.numbers[turn.id] for turn in turns],
             "words": [self.repeats[turn.who, turn.text][0] for turn in turns],

@@ -27,6 +27,9 @@ class Scope:
         self.episodic = Episodic()
         self.semantic = Semantic(self.episodic)
         self.index = VectorIndex(snapshot)
+        self.later: dict[
+            int, list[tuple[float, int]]
+        ] = {}  # What `retrieval.later` found since the last write.
         self.embedder_checked = False  # Once is enough: re-embedding starts a new epoch, and so a new Scope.
 
     def catch_up(self, reader: ScopeReader, stamp: Stamp) -> None:
@@ -42,6 +45,7 @@ class Scope:
             self.episodic.add_episode(episode)
         for use in reader.uses(since):
             self.episodic.set_use(*use)
+        self.later.clear()
         self.stamp = stamp
 
 

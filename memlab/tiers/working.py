@@ -28,16 +28,17 @@ def _is_open(scope: Scope, number: int, after: int, config: Config) -> bool:
     return unanswered or any(held.fact.value == "open" for held in scope.semantic.stated_in(number, config))
 
 
-def last_session_end(scope: Scope, live: str, config: Config) -> list[int]:
+def last_session_end(scope: Scope, live: str | None, config: Config, without: int | None) -> list[int]:
     """The last turns of the session, other than the live one, in which someone last spoke."""
-    episodic = scope.episodic
-    others = episodic.present.copy()
-    for name in (live, REMEMBERED):
-        for number in episodic.sessions.get(name, ()):
-            others[episodic.passages_of(number)] = False
-    if not others.any():
+    episodic, mask = scope.episodic, scope.episodic.present
+    skipped = [episodic.session_numbers.get(name, -1) for name in (REMEMBERED, live) if name is not None]
+    for number in skipped:
+        mask = mask & (episodic.passages["session"] != number)
+    if without is not None:
+        mask = mask & (episodic.passages["turn"] != without)
+    if not (config.resume_turns and "l1" in config.tiers and mask.any()):
         return []
     # Reversed, so that of turns with one time the last stored wins.
-    latest = len(others) - 1 - int(np.where(others, episodic.passages["at"], -np.inf)[::-1].argmax())
+    latest = len(mask) - 1 - int(np.where(mask, episodic.passages["at"], -np.inf)[::-1].argmax())
     session = episodic.turns[episodic.passages["turn"][latest]].session
-    return episodic.sessions[session][-config.resume_turns :]
+    return [n for n in episodic.sessions[session] if n != without][-config.resume_turns :]
