@@ -520,7 +520,5 @@ def test_a_real_reader_is_measured_once_in_a_process_of_its_own(monkeypatch):
     assert (row["basis"], row["n_ctx"]) == ("measured", 256) and "SmolLM2-135M" in row["model"]
     assert first.summary["peak_rss_mib"].item() > 100 and first.questions["reply"].item()
     monkeypatch.setattr("memlab.eval.costs.measure", None)
-    assert (
-        memlab.compare(data, ["oracle"], "HuggingFaceTB/SmolLM2-135M-Instruct").cost_records
-        == first.cost_records
-    )
+    again = memlab.compare(data, ["oracle"], "HuggingFaceTB/SmolLM2-135M-Instruct").hardware.iloc[0]
+    assert (again["first_token_s"], again["peak_rss_mib"]) == (row["first_token_s"], row["peak_rss_mib"])

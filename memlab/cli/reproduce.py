@@ -39,17 +39,11 @@ def _tables(arguments: argparse.Namespace) -> None:
         raise InputError(
             "--tables takes no design, --dataset or --costly: each table's file names its own sets"
         )
-    options = {
-        name: value for name in ("reader", "sample") if (value := getattr(arguments, name)) is not None
-    }
-    for name, table in rebuild_tables(
-        arguments.tables or TABLES, arguments.out, cache=arguments.cache, **options
-    ):
-        print(
-            printable(text_table(table.fillna("").astype(str))),
-            f"\nSaved as {arguments.out / name}.md\n",
-            sep="\n",
-        )
+    given = {"reader": arguments.reader, "sample": arguments.sample, "cache": arguments.cache}
+    options = {name: value for name, value in given.items() if value is not None}
+    for name, table in rebuild_tables(arguments.tables or TABLES, arguments.out, **options):
+        print(printable(text_table(table.fillna("").astype(str))))
+        print(f"\nSaved as {arguments.out / name}.md\n")
 
 
 def _claims(arguments: argparse.Namespace) -> None:
