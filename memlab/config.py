@@ -97,13 +97,13 @@ class Config:
         "Scopes held in RAM; the least recently used is reloaded when needed.", low=1)
 
     tiers: tuple[str, ...] = new_knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
-    dense_candidates: int = new_knob("query", 30,
+    dense_candidates: int = new_knob("query", 60,
         "Passages proposed by vector search; 0 turns the route off.")
-    keyword_candidates: int = new_knob("query", 30, "Passages proposed by BM25.")
+    keyword_candidates: int = new_knob("query", 40, "Passages proposed by BM25.")
     date_candidates: int = new_knob("query", 20, "Passages proposed from the dates that the question names.")
     recent_candidates: int = new_knob("query", 0, "Latest passages proposed.")
     neighbours: int = new_knob("query", 2,
-        "Turns either side of a candidate that join it and lend it their scores.", high=2)
+        "Turns either side of a good candidate that join it and lend it their scores.", high=2)
     main_speaker_share: float = new_knob("query", 0.1,
         "The name of someone with this share of the turns says who is asked about, and is not searched for.",
         high=1)

@@ -100,6 +100,10 @@ def asks_to_resume(message: str) -> bool:
     return bool(_RESUMES.search(message))
 
 
+def speaks_of_self(text: str) -> bool:
+    return bool(_FIRST_PERSON.search(text))
+
+
 def asks_when(question: str) -> bool:
     """Whether the answer is a time."""
     return bool(_ASKS_WHEN.re.search(fold(question).strip()))

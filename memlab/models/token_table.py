@@ -32,19 +32,6 @@ class TokenTable:
             unit(vectors) * np.log(np.maximum(ids - _FIRST_WORD, 0) + 10, dtype=np.float32)[:, None]
         )
 
-    def embed_query(self, text: str) -> Embedding:
-        tokens = self._tokenizer.encode(text)
-        ids, offsets = tokens.ids, tokens.offsets
-        rows = [row for row, id in enumerate(ids) if self._is_content[id]]
-        unknown = sum(is_content(text[slice(*offsets[row])]) for row, id in enumerate(ids) if id == 100)
-        content = [ids[row] for row in rows] or ids[:1]
-        return Embedding(
-            vector=unit(self._weighted.take(content, 0).sum(axis=0)),
-            codes=self._codes.take(content, 0),
-            spans=[offsets[row] for row in rows] or [(0, 0)],
-            legible=len(rows) / (len(rows) + unknown) if unknown else 1.0,
-        )
-
     def embed_passages(self, texts: Sequence[str]) -> list[Embedding]:
         embeddings = []
         for tokens in self._tokenizer.encode_batch_fast(list(texts)):

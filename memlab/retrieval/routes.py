@@ -15,8 +15,12 @@ _SHORTLIST = 25  # Times more passages whose vectors are read than the date rout
 
 
 def top(scores: np.ndarray, count: int) -> np.ndarray:
-    """The positions of the `count` highest scores, in no order."""
-    return (-scores).argpartition(count)[:count] if count < len(scores) else np.arange(len(scores))
+    """The positions of the `count` highest scores, best first."""
+    lower = -scores
+    if 4 * count >= len(scores):
+        return lower.argsort(kind="stable")[:count]
+    best = lower.argpartition(count)[:count]
+    return best[lower[best].argsort(kind="stable")]
 
 
 class Probe(NamedTuple):
@@ -37,12 +41,12 @@ class Routes:
         """The routes widen until they give `at_least` texts: one long or repeated turn can fill them."""
         config, mask, width = self._config, self._mask, 1
         while True:
-            seeds = [self._by_date(query, probes[0], config.date_candidates * width)]
-            seeds.append(self._by_recency(config.recent_candidates * width))
+            found = [self._by_recency(config.recent_candidates * width)]
+            found += self._by_date(query, probes[0], config.date_candidates * width)
             for place, probe in enumerate(probes, 1):
-                seeds.append(self.by_keyword(probe.bm25, config.keyword_candidates * width // place))
-                seeds.append(self.by_vector(probe.vector, config.dense_candidates * width // place))
-            pool = _with_neighbours(self._episodic, np.concatenate(seeds), config.neighbours)
+                found.append(self.by_keyword(probe.bm25, config.keyword_candidates * width // place))
+                found.append(self.by_vector(probe.vector, config.dense_candidates * width // place))
+            pool = _with_neighbours(self._episodic, found, config.neighbours)
             pool = pool if mask is None else pool[mask[pool]]
             if width >= len(self._passages) or len(set(self._passages["words"][pool].tolist())) >= at_least:
                 return pool
@@ -64,10 +68,10 @@ class Routes:
         rows = self._index.search(vector, count, self._config, self._mask) if count else _NONE
         return rows[top(self._cosine(vector, rows), count)] if len(rows) > count else rows
 
-    def _by_date(self, query: Query, probe: Probe, count: int) -> np.ndarray:
+    def _by_date(self, query: Query, probe: Probe, count: int) -> list[np.ndarray]:
         """What was said on the dates that the message names, said near them, or speaks of them."""
         if not (count and query.dates):
-            return _NONE
+            return []
         said = np.ascontiguousarray(self._passages["day"])
         said_off = query.days_off(said, said)
         happened_off = query.days_off(self._passages["first_day"], self._passages["last_day"])
@@ -77,7 +81,7 @@ class Routes:
             rows = self._allowed(group)
             rows = rows[top(bm25[rows], _SHORTLIST * count)]
             found.append(rows[top(self._cosine(probe.vector, rows) + bm25[rows], count)])
-        return np.concatenate(found)
+        return found
 
     def _by_recency(self, count: int) -> np.ndarray:
         if not count:
@@ -86,12 +90,13 @@ class Routes:
         return rows[top(self._passages["at"][rows], count)]
 
 
-def _with_neighbours(episodic: Episodic, seeds: np.ndarray, reach: int) -> np.ndarray:
-    # The extra place at the end takes NO_PASSAGE.
-    pool = np.zeros(len(episodic.passages) + 1, bool)
-    pool[seeds] = True
+def _with_neighbours(episodic: Episodic, found: list[np.ndarray], reach: int) -> np.ndarray:
+    """All that the routes found, and the turns either side of the better half of each."""
+    pool = np.zeros(len(episodic.passages) + 1, bool)  # The place at the end takes NO_PASSAGE.
+    pool[np.concatenate(found)] = True
+    leaders = np.concatenate([rows[: (len(rows) + 1) // 2] for rows in found])
     for side in ("before", "after"):
-        links, step = episodic.passages[side], seeds
+        links, step = episodic.passages[side], leaders
         for _ in range(reach):
             step = links[step[step != NO_PASSAGE]]
             pool[step] = True

@@ -55,9 +55,11 @@ def reply(c: Candidates) -> np.ndarray:
 
 @signal
 def session_focus(c: Candidates) -> np.ndarray:
-    """How many strong matches the same session holds."""
-    sessions, strength = c.rows["session"], np.square(np.square(c.match))  # Half as good a match counts 1/16.
-    return relative(np.sqrt(np.bincount(sessions, strength)[sessions]))
+    """How good the best match in the same session is, and how many strong matches the session holds."""
+    sessions = c.rows["session"].copy()
+    best, strength = np.zeros(sessions.max() + 1), np.square(np.square(c.match))  # Half as good counts 1/16.
+    np.maximum.at(best, sessions, c.match)
+    return (best + relative(np.sqrt(np.bincount(sessions, strength))))[sessions] / 2
 
 
 @signal
@@ -83,8 +85,8 @@ def speaker(c: Candidates) -> np.ndarray | float:
 
 @signal
 def user_role(c: Candidates) -> np.ndarray | float:
-    """Whether a user said it, unless the message asks what the assistant said."""
-    return 0.0 if c.asks_assistant else c.rows["is_user"]
+    """Whether a user said it: fully if the message says "I", and not if it asks what the assistant said."""
+    return 0.0 if c.asks_assistant else c.rows["is_user"] * (1 if cues.speaks_of_self(c.query.text) else 0.5)
 
 
 @signal
@@ -92,9 +94,9 @@ def said_near(c: Candidates) -> np.ndarray | float:
     """How close to a date in the message it was said, or a date that it names lies."""
     if not c.query.dates:
         return 0.0
-    said, rows = c.rows["day"], c.rows
-    days_off = np.minimum(c.query.days_off(said, said), c.query.days_off(rows["first_day"], rows["last_day"]))
-    return (np.exp(-days_off / c.config.date_slack_days) + (days_off == 0) / 4) / 1.25
+    said_off = c.query.days_off(c.rows["day"], c.rows["day"])
+    days_off = np.minimum(said_off, c.query.days_off(c.rows["first_day"], c.rows["last_day"]))
+    return (np.exp(-days_off / c.config.date_slack_days) + (said_off == 0)) / 2
 
 
 @signal
