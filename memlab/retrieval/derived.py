@@ -6,7 +6,7 @@ from memlab.language.entities import find_entities
 from memlab.language.terms import terms
 from memlab.records import Turn
 from memlab.retrieval.candidates import Candidates
-from memlab.retrieval.page import Line, Page
+from memlab.retrieval.page import Line, Page, counted
 from memlab.retrieval.ranking import Ranking
 from memlab.tiers.lifecycle import promoted
 
@@ -24,7 +24,7 @@ def add_derived(page: Page, ranking: Ranking, reasons: dict[int, str], working: 
 
 
 def _add(page: Page, block: str, source: Turn, text: str, cites: tuple[str, ...]) -> None:
-    page.put({text: Line(block, (0, 0), source.time.date(), text, cites=cites)})
+    page.put({text: Line((0, 0), block, *counted(source.time, text, page.count), cites=cites)})
 
 
 def _add_facts(page: Page, c: Candidates, ranked: list[int]) -> None:

@@ -8,10 +8,12 @@ _SLACK = 1.3  # A turn that is hardly longer than its excerpt would be is shown 
 _TELLING_TERMS = 8
 
 
+def is_shown_whole(text: str, characters: int) -> bool:
+    return len(text) <= _SLACK * characters
+
+
 def excerpt(text: str, passage: Span, characters: int, rarity: Mapping[str, float]) -> str:
     """Whole sentences of at least `characters`, around the one in `passage` that has most of the terms."""
-    if len(text) <= _SLACK * characters:
-        return text
     floor, ceiling = passage
     if ceiling - floor < characters:
         floor, ceiling = max(0, floor - characters), min(len(text), ceiling + characters)

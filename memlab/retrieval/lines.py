@@ -1,70 +1,84 @@
 """A turn or a fact as a line of a context, with notes on what is known to have changed since."""
 
-from memlab.records import Fact
+from memlab.records import Fact, Turn
 from memlab.retrieval.candidates import Candidates
-from memlab.retrieval.excerpts import excerpt
-from memlab.retrieval.page import Line
+from memlab.retrieval.excerpts import excerpt, is_shown_whole
+from memlab.retrieval.page import Line, TokenCounter, counted
 from memlab.retrieval.rendering import pasted_context, render_day, resolved_dates
 from memlab.tiers.lifecycle import has_expired
 
 
-def turn_line(
-    c: Candidates,
-    block: str,
-    number: int,
-    passage: int,
-    characters: int | None = None,
-    with_dates: bool = True,
-) -> Line:
-    """The whole turn, or about `characters` of it from around one of its passages."""
-    episodic = c.episodic
-    turn, row = episodic.turns[number], episodic.passages[passage]
-    words = turn.text
-    if block != "working" and pasted_context(words):
-        words = episodic.text(passage)
-    elif characters is not None and len(words) > characters:
-        words = excerpt(words, (int(row["start"]), int(row["stop"])), characters, c.idf)
-    notes = []
-    if block != "working":
-        if with_dates and c.config.resolve_dates and (row["first_day"] or row["parts"] > 1):
-            notes += resolved_dates(words, turn.time)
-        if row["lasting"] or row["parts"] > 1:
-            notes += _changes(c, number, words)
-        if len(repeats := [n for n in episodic.repeats[turn.who, turn.text] if n != c.query.asking]) > 1:
-            notes += _repetition(c, repeats)
-    text = f"{turn.who}: {words} ({'; '.join(notes)})" if notes else f"{turn.who}: {words}"
-    return Line(block, (float(row["at"]), number), turn.time.date(), text, turn.id, words)
+class Lines:
+    """A line that depends on neither the message nor later turns is made once, and kept with its scope."""
 
+    def __init__(self, c: Candidates, count: TokenCounter) -> None:
+        self._c, self._count, self._made = c, count, c.scope.lines
 
-def fact_line(c: Candidates, fact: Fact, number: int) -> Line:
-    turn = c.episodic.turns[number]
-    notes = resolved_dates(fact.text, turn.time) if c.config.resolve_dates else []
-    text = f"{turn.who}: {fact.text} ({'; '.join(notes)})" if notes else f"{turn.who}: {fact.text}"
-    turn_id = turn.id if fact.text == turn.text.strip() else None
-    return Line(
-        "profile", (turn.time.timestamp(), number), turn.time.date(), text, turn_id, fact.text, (turn.id,)
-    )
-
-
-def _changes(c: Candidates, number: int, words: str) -> list[str]:
-    """Each names its sentence if the line has others, which may well still hold."""
-    semantic, notes = c.scope.semantic, []
-    if "l3" not in c.config.tiers or not semantic.may_be_outdated(number):
-        return []
-    facts = [fact for fact, *_ in semantic.stated_in(number, c.config) if fact.text in words]
-    holding = {fact.text for fact in facts if fact.status == "active" and not has_expired(fact, c.query.now)}
-    for fact in facts:
-        if fact.valid_until and (fact.status != "active" or has_expired(fact, c.query.now)):
-            subject = f'"{fact.text}" ' * (fact.text != words.strip()) + "partly " * (fact.text in holding)
-            notes.append(
-                f"{subject}{'done' if fact.status == 'done' else 'changed'} on {render_day(fact.valid_until)}"
+    def of_turn(
+        self, block: str, number: int, passage: int, characters: int | None, with_dates: bool
+    ) -> Line:
+        """The whole turn, or about `characters` of it from around one of its passages."""
+        c, turn = self._c, self._c.episodic.turns[number]
+        is_recalled, is_whole = (
+            block != "working",
+            characters is None or is_shown_whole(turn.text, characters),
+        )
+        with_dates = with_dates and is_recalled and c.config.resolve_dates
+        repeats = c.episodic.repeats[turn.who, turn.text]
+        has_history = is_recalled and (len(repeats) > 1 or c.scope.semantic.may_be_outdated(number))
+        key = (number, block, with_dates) if is_whole and not has_history else None
+        if line := self._made.get(key):
+            return line
+        words, row = turn.text, c.episodic.passages[passage]
+        if is_recalled and pasted_context(words):
+            words, key = c.episodic.text(passage), None
+        elif characters is not None and not is_whole:
+            words = excerpt(words, (int(row["start"]), int(row["stop"])), characters, c.idf)
+        notes = (
+            resolved_dates(words, turn.time) if with_dates and (row["first_day"] or row["parts"] > 1) else []
+        )
+        if has_history:
+            notes += self._changes(number, words) + self._repetition(
+                [n for n in repeats if n != c.query.asking]
             )
-    return list(dict.fromkeys(notes))
+        line = Line(
+            (turn.time.timestamp(), number), block, *self._counted(turn, words, notes), turn.id, words
+        )
+        if key:
+            self._made[key] = line
+        return line
 
+    def of_fact(self, fact: Fact, number: int) -> Line:
+        turn, with_dates = self._c.episodic.turns[number], self._c.config.resolve_dates
+        if (key := (number, fact.text, with_dates, "profile")) not in self._made:
+            text = self._counted(turn, fact.text, resolved_dates(fact.text, turn.time) if with_dates else [])
+            turn_id = turn.id if fact.text == turn.text.strip() else None
+            self._made[key] = Line(
+                (turn.time.timestamp(), number), "profile", *text, turn_id, fact.text, (turn.id,)
+            )
+        return self._made[key]
 
-def _repetition(c: Candidates, numbers: list[int]) -> list[str]:
-    times = c.episodic.passages["at"][[c.episodic.passages_of(number).start for number in numbers]]
-    first, last = (
-        render_day(c.episodic.turns[numbers[place]].time) for place in (times.argmin(), times.argmax())
-    )
-    return [f"said {len(numbers)} times" + ("" if first == last else f", from {first} to {last}")]
+    def _counted(self, turn: Turn, words: str, notes: list[str]) -> tuple[str, str, int, int]:
+        text = f"{turn.who}: {words} ({'; '.join(notes)})" if notes else f"{turn.who}: {words}"
+        return counted(turn.time, text, self._count)
+
+    def _changes(self, number: int, words: str) -> list[str]:
+        """Each names its sentence if the line has others, which may well still hold."""
+        c, notes = self._c, []
+        stated = c.scope.semantic.stated_in(number, c.config) if "l3" in c.config.tiers else []
+        facts = [fact for fact, *_ in stated if fact.text in words]
+        holding = [fact for fact in facts if fact.status == "active" and not has_expired(fact, c.query.now)]
+        for fact in facts:
+            if fact.valid_until and fact not in holding:
+                subject = f'"{fact.text}" ' * (fact.text != words.strip())
+                extent = "partly " * any(other.text == fact.text for other in holding)
+                verb = "done" if fact.status == "done" else "changed"
+                notes.append(f"{subject}{extent}{verb} on {render_day(fact.valid_until)}")
+        return list(dict.fromkeys(notes))
+
+    def _repetition(self, numbers: list[int]) -> list[str]:
+        if len(numbers) < 2:
+            return []
+        times = [self._c.episodic.turns[number].time for number in numbers]
+        first, last = render_day(min(times)), render_day(max(times))
+        return [f"said {len(numbers)} times" + ("" if first == last else f", from {first} to {last}")]

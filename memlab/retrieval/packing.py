@@ -1,7 +1,7 @@
 """Fills a token budget from the three tiers, and never exceeds it."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
 from memlab.retrieval.derived import add_derived
 from memlab.retrieval.later import later_passages
-from memlab.retrieval.lines import fact_line, turn_line
+from memlab.retrieval.lines import Lines
 from memlab.retrieval.page import Line, Page, TokenCounter
 from memlab.retrieval.ranking import Ranking
 from memlab.retrieval.rendering import render_today
@@ -84,7 +84,9 @@ class _Packer:
     """A turn's line has the turn's number as its key, so no turn is shown twice."""
 
     def __init__(self, c: Candidates, page: Page) -> None:
-        self._c, self._page, self._config, self._rows = c, page, c.config, c.episodic.passages
+        self._c, self._page, self._config = c, page, c.config
+        self._turn_of, self._lasting = c.episodic.passages["turn"], c.episodic.passages["lasting"]
+        self._lines = Lines(c, page.count)
         self._said: set[tuple[str, str]] = set()  # Who said what, of all that is shown.
         self._asks_about_time = bool(c.query.dates) or asks_when(c.query.text)
         self.reasons: dict[
@@ -99,10 +101,12 @@ class _Packer:
             turn, passage = c.episodic.turns[number], c.episodic.passages_of(number).start
             if block != "working" and (turn.who, turn.text) in self._said:
                 continue
-            room, line = limit - page.spent, turn_line(c, block, number, passage)
-            if (tokens := page.count(line.text)) > room * (2 / 3 if place else 1):
-                characters = max(self._config.excerpt_characters, int(len(line.text) * room / tokens / 3))
-                line = turn_line(c, block, number, passage, characters)
+            room, line = limit - page.spent, self._lines.of_turn(block, number, passage, None, False)
+            if line.tokens > room * (2 / 3 if place else 1):
+                characters = max(
+                    self._config.excerpt_characters, int(len(line.text) * room / line.tokens / 3)
+                )
+                line = self._lines.of_turn(block, number, passage, characters, False)
             if not page.put({number: line}, limit):
                 return
             self._said.add((turn.who, line.words))
@@ -122,13 +126,13 @@ class _Packer:
         limit, misses = page.spent + share * page.budget, 0
         for place in np.lexsort((-passages, -(c.likeness(passages) + urgency))).tolist():
             fact, passage, _ = profile[place]
-            number = int(self._rows["turn"][passage])
+            number = int(self._turn_of[passage])
             is_shown = (fact.subject, fact.text) in self._said or (
                 number in page.lines and fact.text in page.lines[number].words
             )
             if is_shown or number == c.query.asking or not c.is_recallable(fact):
                 continue
-            lines = {fact.id: fact_line(c, fact, number), **self._later(passage, _PROFILE_RANK)}
+            lines = {fact.id: self._lines.of_fact(fact, number), **self._later(passage, _PROFILE_RANK)}
             # However small the share, the first line has its place.
             if page.put(lines, limit if page.has("profile") else None):
                 self._said.add((fact.subject, fact.text))
@@ -184,7 +188,7 @@ class _Packer:
                 self.reasons[number], number = "duplicate", latest
             if is_shown:
                 return True
-        lines = self._later(passage, rank) if rank <= _CLOSELY_READ or self._rows["lasting"][passage] else {}
+        lines = self._later(passage, rank) if rank <= _CLOSELY_READ or self._lasting[passage] else {}
         if is_shown:
             return page.put(lines)
         room = max(config.excerpt_characters, int(config.turn_share * page.budget * _TOKEN_CHARACTERS / rank))
@@ -192,28 +196,25 @@ class _Packer:
         for characters in (room, config.excerpt_characters)[
             : 1 + (len(turn.text) > config.excerpt_characters < room)
         ]:
-            if page.put({number: turn_line(c, "turns", number, passage, characters, with_dates), **lines}):
+            if page.put(
+                {number: self._lines.of_turn("turns", number, passage, characters, with_dates), **lines}
+            ):
                 self._said.add((turn.who, turn.text))
                 return True
         return False
 
     def _later(self, passage: int, rank: int) -> dict[Hashable, Line]:
         """What surely replaced a passage's facts, and the likeliest changes. A lower rank asks for more."""
-        c, config, number = self._c, self._config, int(self._rows["turn"][passage])
+        c, config, number = self._c, self._config, int(self._turn_of[passage])
         found = c.replacements(number)
         if config.later_turns:
             least = config.later_similarity + math.log(rank) / 10
             found += later_passages(c, passage, least, config.later_turns if rank == 1 else 1)
-        return self._lines(found)
-
-    def _lines(self, passages: Iterable[int]) -> dict[Hashable, Line]:
         lines: dict[Hashable, Line] = {}
-        for passage in passages:
-            if (number := int(self._rows["turn"][passage])) not in self._page.lines:
-                characters = self._config.excerpt_characters
-                lines[number] = turn_line(
-                    self._c, "turns", number, passage, characters, self._asks_about_time
-                )
+        for later in found:
+            if (number := int(self._turn_of[later])) not in self._page.lines:
+                characters = config.excerpt_characters
+                lines[number] = self._lines.of_turn("turns", number, later, characters, self._asks_about_time)
         return lines
 
     def use_what_is_left(self, working: list[int]) -> None:
@@ -222,15 +223,19 @@ class _Packer:
         if page.budget - page.spent < LINE_TOKENS and page.has("turns"):
             return
         for number in reversed(working):
-            if not page.put({number: turn_line(c, "working", number, c.episodic.passages_of(number).start)}):
+            if not self._show_whole("working", number):
                 break
         self.add_profile(1.0)
-        for number, line in list(page.lines.items()):
+        for key, line in list(page.lines.items()):
             if (
-                isinstance(number, int)
-                and 0 < len(c.episodic.turns[number].text) - len(line.words) < page.budget * 8
+                isinstance(key, int)
+                and 0 < len(c.episodic.turns[key].text) - len(line.words) < page.budget * 8
             ):
-                page.put({number: turn_line(c, line.block, number, c.episodic.passages_of(number).start)})
+                self._show_whole(line.block, key)
+
+    def _show_whole(self, block: str, number: int) -> bool:
+        passage = self._c.episodic.passages_of(number).start
+        return self._page.put({number: self._lines.of_turn(block, number, passage, None, True)})
 
     def is_partial(self) -> bool:
         """Whether anything that was said is missing from the page."""

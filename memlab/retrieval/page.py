@@ -1,6 +1,6 @@
 """The lines of a context, and the count that keeps them within a budget."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from datetime import date
 from typing import NamedTuple
 
@@ -14,79 +14,83 @@ _IN_ORDER_OF_TIME = ("profile", "turns", "working")
 
 
 class Line(NamedTuple):
-    block: str
     order: tuple[float, int]  # When it was said, and the number of its turn.
-    day: date
-    text: str  # Without its date.
+    block: str
+    stamp: str
+    text: str
+    stamp_tokens: int
+    tokens: int
     turn_id: str | None = None
     words: str = ""  # What it shows of that turn.
     cites: tuple[str, ...] = ()
 
 
+def counted(day: date, text: str, count: TokenCounter) -> tuple[str, str, int, int]:
+    """A line's stamp and text, and the tokens of each."""
+    stamp = f"[{render_day(day)}]"
+    return stamp, text, count(stamp), count(f"{text}\n")
+
+
 class Page:
-    """`lines` are in the order in which they were granted room, by the number of their turn or another key."""
+    """`lines` are in the order in which they were granted room, by their turn's number or another key."""
 
     def __init__(self, budget: int, count: TokenCounter, opening: str) -> None:
         self.lines: dict[Hashable, Line] = {}
-        self.budget, self.count, self._is_partial = budget, count, True
+        self.budget, self.count, self._opening = budget, count, opening
         self.spent = count(f"{opening}\n\n") if opening else 0
-        self._opening = opening
-        self._costs: dict[Hashable, int] = {}
-        self._paid: set[object] = set()  # The headings and dates that lines have paid for.
+        self._stamps: dict[str, set[str]] = {}  # Those that each block has paid for.
 
-    def put(self, lines: dict[Hashable, Line], limit: float | None = None) -> bool:
-        """Add all of the lines, in place of any with the same keys, or none if `spent` would pass the limit."""
-        count, paid, costs, spent, due = self.count, self._paid, {}, self.spent, set()
+    def put(self, lines: Mapping[Hashable, Line], limit: float | None = None) -> bool:
+        """Add all the lines, in place of any with the same keys, or none if `spent` would pass the limit."""
+        spent, due = self.spent, []
         for key, line in lines.items():
-            costs[key] = count(f"{line.text}\n")
-            spent += costs[key] - self._costs.get(key, 0)
-            if line.block not in paid and line.block not in due:
-                due.add(line.block)
-                spent += count(f"{self._heading(line.block)}\n\n")
-            stamp = (line.block, line.day if line.block in _IN_ORDER_OF_TIME else key)
-            if stamp not in paid and stamp not in due:
-                due.add(stamp)
-                spent += count(f"[{render_day(line.day)}]")
-        if fits := spent <= (self.budget if limit is None else min(limit, self.budget)):
+            spent += line.tokens - (self.lines[key].tokens if key in self.lines else 0)
+            if line.block not in self._stamps and all(line.block != block for block, _ in due):
+                spent += self.count(f"{_heading(line.block, is_partial=True)}\n\n")
+            is_paid = line.stamp in self._stamps.get(line.block, ()) or (line.block, line.stamp) in due
+            if not (is_paid and line.block in _IN_ORDER_OF_TIME):
+                due.append((line.block, line.stamp))
+                spent += line.stamp_tokens
+        if fits := spent <= self.budget and (limit is None or spent <= limit):
             self.lines.update(lines)
-            self._costs.update(costs)
             self.spent = spent
-            paid |= due
+            for block, stamp in due:
+                self._stamps.setdefault(block, set()).add(stamp)
         return fits
 
     def has(self, block: str) -> bool:
-        return block in self._paid
+        return block in self._stamps
 
     def size(self, block: str) -> int:
         return sum(line.block == block for line in self.lines.values())
 
-    def _heading(self, block: str) -> str:
-        return PARTIAL_HEADING if block == "turns" and self._is_partial else HEADINGS[block]
-
-    def _render(self) -> tuple[str, str]:
-        """What was recalled, and the live session."""
-        blocks: dict[str, list[Line]] = {name: [] for name in HEADINGS}
-        for line in self.lines.values():
-            blocks[line.block].append(line)
-        *recalled, working = (self._block(name, lines) if lines else "" for name, lines in blocks.items())
-        return join_blocks(self._opening if self.lines else "", *recalled), working
-
-    def _block(self, name: str, lines: list[Line]) -> str:
-        texts, day, in_order = [self._heading(name)], None, name in _IN_ORDER_OF_TIME
-        for line in sorted(lines) if in_order else lines:
-            texts.append(
-                line.text if in_order and line.day == day else f"[{render_day(line.day)}] {line.text}"
-            )
-            day = line.day
-        return "\n".join(texts)
-
     def settle(self, is_partial: bool) -> tuple[str, str, int]:
-        """The text, its recalled part and its count. Tokenizers are not additive, so the whole is counted and trimmed."""
-        self._is_partial = is_partial
+        """The text, its recalled part and its count.
+
+        Tokenizers are not additive, so the whole is counted and trimmed.
+        """
         while self.lines:
-            recalled, working = self._render()
+            blocks: dict[str, list[Line]] = {name: [] for name in HEADINGS}
+            for line in self.lines.values():
+                blocks[line.block].append(line)
+            *earlier, working = (
+                _render(name, own, is_partial) if own else "" for name, own in blocks.items()
+            )
+            recalled = join_blocks(self._opening, *earlier)
             if (tokens := self.count(text := join_blocks(recalled, working))) <= self.budget:
                 return text, recalled, tokens
             self.lines.popitem()
-            self._is_partial = True
+            is_partial = True
         return "", "", 0
+
+
+def _heading(block: str, is_partial: bool) -> str:
+    return PARTIAL_HEADING if block == "turns" and is_partial else HEADINGS[block]
+
+
+def _render(block: str, lines: list[Line], is_partial: bool) -> str:
+    texts, stamp, in_order = [_heading(block, is_partial)], "", block in _IN_ORDER_OF_TIME
+    for line in sorted(lines, key=lambda line: line.order) if in_order else lines:
+        texts.append(line.text if in_order and line.stamp == stamp else f"{line.stamp} {line.text}")
+        stamp = line.stamp
+    return "\n".join(texts)

@@ -3,10 +3,11 @@
 import hashlib
 import shutil
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, RLock
+from typing import Any
 
 from memlab.config import Config
 from memlab.errors import StorageError
@@ -30,6 +31,7 @@ class Scope:
         self.later: dict[
             int, list[tuple[float, int]]
         ] = {}  # What `retrieval.later` found since the last write.
+        self.lines: dict[Hashable, Any] = {}  # What `retrieval.lines` has made since the last erasure.
         self.embedder_checked = False  # Once is enough: re-embedding starts a new epoch, and so a new Scope.
 
     def catch_up(self, reader: ScopeReader, stamp: Stamp) -> None:
@@ -37,6 +39,7 @@ class Scope:
         for number in self.episodic.numbers_of(reader.erased(since)):
             self.semantic.erase(number)
             self.episodic.erase(number)
+            self.lines.clear()
         for batch in reader.batches(since):
             self.episodic.add(batch)
         for id, claim in reader.claims(since):
