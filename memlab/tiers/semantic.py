@@ -5,18 +5,20 @@ and erasing a turn undoes all that followed from it.
 """
 
 import hashlib
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import NamedTuple
 
 from memlab.config import Config
 from memlab.language.terms import terms
-from memlab.records import Claim, Fact
+from memlab.records import Claim, Fact, Statement
 from memlab.tiers.episodic import Episodic
 
 Matter = tuple[str, str]  # Whom it is about, and what.
+Key = tuple[str, str]  # A person, and a term.
 
 _COMMON = 30  # A term that so many matters share singles none out.
 
@@ -44,49 +46,62 @@ class Semantic:
 
     def __init__(self, episodic: Episodic) -> None:
         self._episodic = episodic
-        self._histories: defaultdict[Matter, list[Said]] = defaultdict(list)
-        self._claims: dict[
-            int, dict[tuple[Matter, str], Claim]
-        ] = {}  # By turn number, then matter and value.
+        self._histories: dict[Matter, list[Said]] = {}
+        # By turn number, then matter and value.
+        self._claims: dict[int, dict[tuple[Matter, str], Claim]] = {}
         self._held: defaultdict[Matter, dict[int, Held]] = defaultdict(dict)  # By place in the history.
         self._growth = (0.0, 0.0)  # The knobs that those were made under.
         self._standing: dict[Matter, None] = {}
         self._profile: list[Held] | None = None
-        self._about: defaultdict[tuple[str, str], set[Matter]] = defaultdict(set)  # By person and term.
-        self._enders: defaultdict[tuple[str, str], set[Matter]] = defaultdict(set)
+        # The matters whose latest claim holds a term, and those whose latest claim ends what holds it.
+        self._about: dict[Key, set[Matter]] = {}
+        self._enders: dict[Key, set[Matter]] = {}
 
     def add(self, id: str, claim: Claim) -> None:
         number, statement = self._episodic.numbers[id], claim.statement
-        matter, claims = (
-            (self._episodic.turns[number].who, statement.matter),
-            self._claims.setdefault(number, {}),
-        )
-        history, said = self._histories[matter], self._said(number, claim)
-        if old := claims.get((matter, statement.value)):
-            history.remove(self._said(number, old))
-        history.insert(bisect_left(history, said), said)
-        claims[matter, statement.value] = claim
-        if claim.standing or claim.confirmed:
-            self._standing[matter] = None
-        for term in self._key_terms(claim):
-            (self._enders if statement.ends else self._about)[matter[0], term].add(matter)
+        matter = (self._episodic.turns[number].who, statement.matter)
+        claims = self._claims.setdefault(number, {})
+        with self._changing(matter) as history:
+            if old := claims.get((matter, statement.value)):
+                del history[bisect_left(history, self._said(number, old))]
+            insort(history, self._said(number, claim))
+            claims[matter, statement.value] = claim
+            if claim.standing or claim.confirmed:
+                self._standing[matter] = None
         row = self._episodic.passages[self._episodic.passage_with(number, statement.text)]
-        row["lasting"], row["confirmed"] = (
-            max(row["lasting"], statement.confidence),
-            max(row["confirmed"], claim.confirmed),
-        )
-        self._changed(matter, claim)
+        row["lasting"] = max(row["lasting"], statement.confidence)
+        row["confirmed"] = max(row["confirmed"], claim.confirmed)
 
     def erase(self, number: int) -> None:
-        for (matter, _), claim in self._claims.pop(number, {}).items():
-            self._histories[matter].remove(self._said(number, claim))
-            self._changed(matter, claim)
-            if not self._histories[matter]:
-                del self._histories[matter]
-                self._standing.pop(matter, None)
-                for term in self._key_terms(claim):
-                    self._about[matter[0], term].discard(matter)
-                    self._enders[matter[0], term].discard(matter)
+        for (matter, _), claim in self._claims.get(number, {}).items():
+            with self._changing(matter) as history:
+                del history[bisect_left(history, self._said(number, claim))]
+        self._claims.pop(number, None)
+
+    @contextmanager
+    def _changing(self, matter: Matter) -> Iterator[list[Said]]:
+        """A matter's history to edit. What was worked out from it is dropped, and its terms indexed anew."""
+        if history := self._histories.setdefault(matter, []):
+            self._drop_derived(matter)
+            table, keys = self._index_entries(matter)
+            for key in keys:
+                table[key].remove(matter)
+                if not table[key]:
+                    del table[key]
+        yield history
+        if history:
+            table, keys = self._index_entries(matter)
+            for key in keys:
+                table.setdefault(key, set()).add(matter)
+            self._drop_derived(matter)
+        else:
+            del self._histories[matter]
+            self._standing.pop(matter, None)
+
+    def _index_entries(self, matter: Matter) -> tuple[dict[Key, set[Matter]], list[Key]]:
+        claim = self._claim(matter, self._histories[matter][-1])
+        table = self._enders if claim.statement.ends else self._about
+        return table, [(matter[0], term) for term in _key_terms(claim.statement)]
 
     def _said(self, number: int, claim: Claim) -> Said:
         at = self._episodic.turns[number].time
@@ -95,25 +110,22 @@ class Semantic:
     def _claim(self, matter: Matter, said: Said) -> Claim:
         return self._claims[said.number][matter, said.value]
 
-    @staticmethod
-    def _key_terms(claim: Claim) -> set[str]:
-        said = claim.statement
-        return set(
-            said.ends.split()
-            or (said.matter.partition(":")[2].split() if said.kind == "todo" else terms(said.text))
-        )
-
-    def _changed(self, matter: Matter, claim: Claim) -> None:
-        """Drop what was worked out for a matter, and for those that it may end or compete with to be ended."""
-        keys = [(matter[0], term) for term in self._key_terms(claim)]
-        near = (self._about.get(key, ()) for key in keys if key in self._enders)
-        for changed in {matter}.union(*(matters for matters in near if len(matters) <= _COMMON + 1)):
-            self._held.pop(changed, None)
-            if changed in self._standing:
+    def _drop_derived(self, matter: Matter) -> None:
+        """For a matter, and for those that it may end or compete with to be ended."""
+        changed = {matter}
+        if self._enders:
+            enders = _union(self._enders, self._index_entries(matter)[1], _COMMON + 1)
+            keys = {key for ender in enders for key in self._index_entries(ender)[1]}
+            changed |= _union(self._about, keys, _COMMON + 1)
+        for other in changed:
+            self._held.pop(other, None)
+            if other in self._standing:
                 self._profile = None
 
     def facts(self, config: Config) -> list[Fact]:
-        facts = (held.fact for matter in self._histories for held in self._runs(matter, config))
+        """Each matter's facts from the oldest on, and the matters in the order in which they came up."""
+        firsts = sorted((said[0].at, said[0].number, matter) for matter, said in self._histories.items())
+        facts = (held.fact for *_, matter in firsts for held in self._runs(matter, config))
         # A report that a task is done only closes the to-do.
         return [fact for fact in facts if (fact.kind, fact.value, fact.status) != ("todo", "done", "active")]
 
@@ -211,7 +223,7 @@ class Semantic:
         """The later claim on another matter that ends this one, and could mean no other."""
         if not self._enders or claim.statement.ends:
             return None
-        enders = set().union(*(self._enders.get((matter[0], term), ()) for term in self._key_terms(claim)))
+        enders = _union(self._enders, ((matter[0], term) for term in _key_terms(claim.statement)), _COMMON)
         for said, ender in sorted((self._histories[ender][-1], ender) for ender in enders):
             if self._ended_by(ender, said) == [matter]:
                 return ender, said
@@ -219,16 +231,26 @@ class Semantic:
 
     def _ended_by(self, ender: Matter, said: Said) -> list[Matter]:
         ending = self._claim(ender, said)
-        named = self._key_terms(ending)
-        groups = (self._about.get((ender[0], term), ()) for term in named)
+        named = _key_terms(ending.statement)
         ended = []
-        for matter in set().union(*(group for group in groups if len(group) <= _COMMON)):
+        for matter in _union(self._about, ((ender[0], term) for term in named), _COMMON):
             claim = self._claim(matter, last := self._histories[matter][-1])
-            own, is_todo = self._key_terms(claim), claim.statement.kind == "todo"
+            own, is_todo = _key_terms(claim.statement), claim.statement.kind == "todo"
             fits = named <= own or (is_todo and own <= named)
             if fits and last < said and is_todo == (ending.statement.kind == "todo"):
                 ended.append(matter)
         return ended
+
+
+def _key_terms(said: Statement) -> frozenset[str]:
+    own = said.matter.partition(":")[2].split() if said.kind == "todo" else terms(said.text)
+    return frozenset(said.ends.split() or own)
+
+
+def _union(table: dict[Key, set[Matter]], keys: Iterable[Key], most: int) -> set[Matter]:
+    """The matters under those of the keys that have at most so many."""
+    groups = (table.get(key, ()) for key in keys)
+    return set().union(*(group for group in groups if len(group) <= most))
 
 
 def grown(confidence: float, repeats: int, config: Config) -> float:
