@@ -59,8 +59,8 @@ def _is_replaceable(path: Path) -> bool:
 def is_dump(path: Path, encoding: str | None = None) -> bool:
     if suffix(path) != ".jsonl":
         return suffix(path) == ".parquet"
-    _, first = next(read_json(path, encoding), ("", {}))
-    return _is_record(first) and first["type"] in _OPENING_KINDS
+    opening = islice(read_json(path, encoding), 1)
+    return any(_is_record(first) and first["type"] in _OPENING_KINDS for _, first in opening)
 
 
 def read_dump(path: Path, encoding: str | None = None) -> Iterator[Record]:
