@@ -28,7 +28,7 @@ _ASKED_FOR = 0.95  # The confidence in what the writer asks to have remembered.
 _PLAINLY_WORDED = 0.85  # The confidence in a sure matter, unless the detector all but rules it out.
 _RULED_OUT = 0.1
 # The probability that earns a profile kind its place in every context. A missed allergy costs the most.
-_ENOUGH_FOR_PROFILE = {"safety": 0.3, "instruction": 0.5, "identity": 0.5}
+_ENOUGH_FOR_PROFILE = {"safety": 0.4, "instruction": 0.5, "identity": 0.5}
 _LONGEST_SENTENCE = 600  # Longer than people type about themselves.
 
 _REMEMBER = Lazy(

@@ -28,8 +28,8 @@ _FILLER = Lazy(
     r"|(?:请|帮我)?记住|其实|现在|目前|如今|已经|刚刚?|终于|最近|^对了|^你好|[了啦啊呀哦]+(?=[^\w一-鿿]*$)"
 )
 _UNSURE = Lazy(
-    r"\b(?:if|unless|imagine|suppose|pretend|wish|maybe|dream\w*|sa(?:id|ys?)|told|thinks?|kidding|jk|example"
-    r"|story|novel|game|character)\b|如果|假[如设装]|要是|万一|的话|梦|可能|开玩笑|才怪|比如|[他她听据]说|小说|游戏"
+    r"\b(?:if|unless|imagine|suppose|assume|pretend|wish|maybe|dream\w*|sa(?:id|ys?)|told|thinks?|kidding"
+    r"|jk|example|story|novel|game|character)\b|如果|假[如设装]|要是|万一|的话|梦|可能|开玩笑|才怪|比如|[他她听据]说|小说|游戏"
     r"|[,，] ?(?:\w+|\w+n't \w+|对吧|对吗|是吧|是吗)[?？]"
 )
 _DIGIT = Lazy(r"\d")
