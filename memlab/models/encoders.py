@@ -6,9 +6,9 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from threading import Lock
+from threading import Lock, local
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -44,7 +44,7 @@ class OnnxEncoder:
 
     def __init__(self, model: str, threads: int) -> None:
         self._model = _published() if model == DEFAULT_EMBEDDER else _exported(model)
-        self.threads = threads
+        self._threads, self._thread = threads, local()
         folder = self._model.parents[model == DEFAULT_EMBEDDER]
         self.tokenizer = _unpadded((folder / "tokenizer.json").read_text(encoding="utf-8"))
         prompts = folder / "prompts.json"
@@ -67,15 +67,22 @@ class OnnxEncoder:
         return onnxruntime.InferenceSession(self._model, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, texts: Sequence[str], prompt: str, finish: Callable[[str, Encoded], Any]) -> list[Any]:
-        def encode(session: Any, text: str) -> Any:
+        def encode(text: str) -> Any:
+            session = self.for_many if getattr(self._thread, "is_worker", False) else self._for_one
             tokens = self.tokenizer.encode(prompt + text)
             token_vectors, *pooled = (output[0] for output in self.run(session, np.array([tokens.ids])))
             return finish(text, Encoded(pooled[0] if pooled else token_vectors.sum(0), token_vectors, tokens))
 
-        if len(texts) < _WORTH_A_POOL or self.threads == 1:
-            return [encode(self._for_one, text) for text in texts]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(partial(encode, self.for_many), texts))
+        return self.side_by_side(encode, texts)
+
+    def side_by_side(self, work: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+        """`work` for each item, on a thread each. One thread's Python runs while another is in the model."""
+        if len(items) < _WORTH_A_POOL or self._threads == 1 or getattr(self._thread, "is_worker", False):
+            return list(map(work, items))
+        with ThreadPoolExecutor(
+            self._threads, initializer=setattr, initargs=(self._thread, "is_worker", True)
+        ) as pool:
+            return list(pool.map(work, items))
 
     def run(self, session: Any, ids: np.ndarray) -> list[np.ndarray]:
         zeros = np.zeros(ids.shape, np.int64)

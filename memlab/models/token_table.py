@@ -2,9 +2,9 @@
 
 import zipfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from threading import Lock
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from memlab.models.embedders import Embedding, is_content, load_embedder, unit
 from memlab.models.encoders import DEFAULT_ONNX, OnnxEncoder
 from memlab.paths import cache_dir, replacing
 
+_MAKING = Lock()
 _BLOCK = 128  # Tokens that are encoded together. int8 results depend on the batch, so it must not vary.
 _FIRST_WORD = 1996  # From this id on, the vocabulary runs from its commonest word to its rarest.
 
@@ -34,7 +35,7 @@ class TokenTable:
 
     def embed_passages(self, texts: Sequence[str]) -> list[Embedding]:
         embeddings = []
-        for tokens in self._tokenizer.encode_batch_fast(list(texts)):
+        for tokens in self._tokenizer.encode_batch_fast(texts):
             ids = np.array(list(set(tokens.ids)))
             content = np.sort(ids[self._is_content[ids]])
             ids = content if len(content) else ids[:1]
@@ -42,8 +43,13 @@ class TokenTable:
         return embeddings
 
 
-@cache
 def token_table() -> TokenTable:
+    with _MAKING:
+        return _shared_table()
+
+
+@cache
+def _shared_table() -> TokenTable:
     encoder = load_embedder(Config()).encoder
     assert isinstance(encoder, OnnxEncoder)
     return TokenTable(encoder)
@@ -64,8 +70,7 @@ def _cached_vectors(encoder: OnnxEncoder) -> np.ndarray:
     def encode(start: int) -> np.ndarray:
         return encoder.run(session, framed[start : start + _BLOCK])[0].mean(axis=1).astype(np.float16)
 
-    with ThreadPoolExecutor(encoder.threads) as pool:
-        vectors = np.concatenate(list(pool.map(encode, range(0, len(framed), _BLOCK))))
+    vectors = np.concatenate(encoder.side_by_side(encode, range(0, len(framed), _BLOCK)))
     with suppress(OSError), replacing(cache_dir("models") / name) as scratch:
         np.savez(scratch, vectors=vectors)
     return vectors

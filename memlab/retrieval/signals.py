@@ -6,7 +6,6 @@ import numpy as np
 
 from memlab.language import cues
 from memlab.retrieval.candidates import Candidates, relative
-from memlab.retrieval.routes import top
 
 Signal = Callable[[Candidates], np.ndarray | float]
 SIGNALS: dict[str, Signal] = {}
@@ -60,12 +59,6 @@ def session_focus(c: Candidates) -> np.ndarray:
     best, strength = np.zeros(sessions.max() + 1), np.square(np.square(c.match))  # Half as good counts 1/16.
     np.maximum.at(best, sessions, c.match)
     return (best + relative(np.sqrt(np.bincount(sessions, strength))))[sessions] / 2
-
-
-@signal
-def feedback(c: Candidates) -> np.ndarray:
-    """Similarity to the users' five best matches, which finds the other entries of a list or a total."""
-    return c.similarity_to(c.vectors[top(c.match * (1 + user_role(c)), 5)].mean(axis=0))
 
 
 @signal
@@ -135,13 +128,6 @@ def personal(c: Candidates) -> np.ndarray:
 def new_topic(c: Candidates) -> np.ndarray:
     """How unlike the turn before it is. A matter is stated where it comes up, and then only echoed."""
     return c.rows["new_topic"]
-
-
-@signal
-def recency(c: Candidates) -> np.ndarray:
-    """1 for the last day on which any candidate was said, and less for each such day before."""
-    days = np.unique(c.rows["day"])
-    return 1 / np.sqrt(len(days) - days.searchsorted(c.rows["day"]))
 
 
 # The design presets and plain search rank by these. The default gives them no weight.

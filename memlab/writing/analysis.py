@@ -13,7 +13,8 @@ from memlab.language.entities import find_entities
 from memlab.language.lasting import find_statements, note_matter
 from memlab.language.passages import Span, passages, sentences
 from memlab.language.terms import terms
-from memlab.models.embedders import DEFAULT_EMBEDDER_NAME, Embedder, Embedding
+from memlab.models.embedders import DEFAULT_EMBEDDER_NAME, Embedder, Embedding, TransformerEmbedder
+from memlab.models.encoders import OnnxEncoder
 from memlab.models.token_table import token_table
 from memlab.records import PROFILE_KINDS, Claim, FactKind, Statement, Turn
 from memlab.retrieval.rendering import pasted_context
@@ -23,6 +24,13 @@ _ENTITY_CHARACTERS = 20_000  # Beyond this a turn is a document, whose names are
 
 
 def analyse(turns: Sequence[Turn], embedder: Embedder, config: Config) -> list[Entry]:
+    if isinstance(embedder, TransformerEmbedder) and isinstance(embedder.encoder, OnnxEncoder):
+        # It reads one text at a time, so each thread may as well take a turn through all the steps.
+        return embedder.encoder.side_by_side(lambda turn: _analyse([turn], embedder, config)[0], turns)
+    return _analyse(turns, embedder, config)
+
+
+def _analyse(turns: Sequence[Turn], embedder: Embedder, config: Config) -> list[Entry]:
     is_default = embedder.name == DEFAULT_EMBEDDER_NAME
     spans = [_spans(turn.text, config) for turn in turns]
     read: list[str] = []
