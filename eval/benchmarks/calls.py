@@ -1,155 +1,139 @@
-"""The public calls, commands and notebooks, at a usual size and at ten times that."""
+"""The commands and the main calls, at a small size and at ten times that."""
 
 import gc
-import warnings
+import json
+import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import asdict, replace
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import cycle, islice
+from math import nan
 from pathlib import Path
-from types import SimpleNamespace
+from statistics import median
+from threading import Thread
 from typing import Any
 
-import nbformat
-import numpy as np
 import pandas as pd
 
 import memlab
-from benchmarks import corpus
-from benchmarks.calls_server import instant_reader
-from benchmarks.timing import MEMLAB, run_process, timed
-from memlab.eval.ablation import ablate
+from eval.benchmarks import corpus
+from eval.benchmarks.chatgpt_import import write_export
+from eval.benchmarks.timing import MEMLAB, Row, run_process
 from memlab.eval.datasets import Dataset
-from memlab.eval.index_sweep import sweep_index
-from memlab.eval.tuning import CachedSignals, UnprovenGainWarning, cache_signals
-from memlab.models.embedders import load_embedder
-from memlab.models.readers import gguf_path
-from memlab.notebook.execution import execute
-from memlab.paths import shipped
+from memlab.eval.metrics import timed
 from memlab.records import Turn
 
 Timings = Iterator[tuple[str, float]]
-REPEATS = 20
-SMALL_READER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+_REPEATS = 9
+_CONVERSATION_TURNS = 50
+
+
+class _InstantReply(BaseHTTPRequestHandler):
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        event = {"choices": [{"delta": {"content": "Noted."}, "finish_reason": "stop"}]}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextmanager
+def _instant_reader() -> Iterator[str]:
+    """The spec of a loopback chat server that replies at once, so that a chat shows memlab's own time."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _InstantReply) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1#instant"
+        finally:
+            server.shutdown()
 
 
 def _once(name: str, call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[str, float]:
     gc.collect()  # Otherwise a collection that earlier calls made due can land on a short one.
-    return name, timed(call, *arguments, **options)[0]
+    return name, timed(partial(call, **options), *arguments)[1]
 
 
 def _median(name: str, call: Callable[[Any], Any], inputs: Sequence[Any]) -> tuple[str, float]:
-    return name, float(np.median([timed(call, one)[0] for one in inputs]))
+    return name, median(timed(call, one)[1] for one in inputs)
 
 
-def _command(folder: Path, name: str, options: str, *values: str, stdin: str = "") -> tuple[str, float]:
-    command = (*MEMLAB, *name.split(), *options.split(), *values)
-    return f"memlab {name}", run_process(*command, stdin=stdin, folder=folder).seconds
+def _command(folder: Path, name: str, options: str, stdin: str = "") -> tuple[str, float]:
+    process = run_process(*MEMLAB, *shlex.split(f"{name} {options}"), stdin=stdin, folder=folder)
+    return f"memlab {name}", process.seconds * 1000
 
 
 def _reading(memory: memlab.Memory, turns: Sequence[Turn], folder: Path) -> Timings:
-    questions, ids = corpus.questions(REPEATS), [turn.id for turn in turns[:REPEATS]]
-    yield _median("Memory.search", memory.search, questions)
-    yield _median("Memory.recall", lambda text: memory.recall(text, turns[-1].session), questions)
-    yield _median("Memory.signals", memory.signals, questions)
-    contexts = [memory.recall(question) for question in questions]
+    questions = corpus.questions()[: 3 * _REPEATS]
+    yield _median("Memory.search", memory.search, questions[0::3])
+    yield _median("Memory.recall", lambda text: memory.recall(text, turns[-1].session), questions[1::3])
+    yield _median("Memory.signals", memory.signals, questions[2::3])
+    contexts = [memory.recall(question) for question in questions[:_REPEATS]]
     yield _median("Context.messages", lambda context: context.messages("Be brief."), contexts)
     yield _median("Context.frame", lambda context: context.frame(), contexts)
     yield _median("Context.grounding", lambda context: context.grounding(turns[0].text), contexts)
-    yield _median("Memory.configure", lambda _: memory.configure(budget=memory.config.budget), questions)
-    yield _median("Memory.turn", memory.turn, ids)
     for name in ("turns", "working", "episodes", "facts", "entities"):
         yield _once(f"Memory.frame {name}", memory.frame, name)
-    yield _once("Memory.frame turns, with embeddings", memory.frame, "turns", embeddings=True)
     yield _once("Memory.sql", memory.sql, "SELECT role, count(*) FROM turns GROUP BY role")
-    yield _once("Memory.scopes", memory.scopes)
     yield _once("Memory.stats", memory.stats)
-    yield _once("len(Memory)", len, memory)
-    yield _once("Memory.dump", lambda: list(memory.dump()))
     yield _once("Memory.backup", memory.backup, folder / "backup.db")
-    for suffix in ("jsonl", "parquet"):
-        yield _once(f"export {suffix}", memlab.export, memory, folder / f"export.{suffix}")
-    labelled = turns[:: len(turns) // REPEATS]
-    labels = [{"question": f"{turn.text}?", "answer": "yes", "evidence": turn.id} for turn in labelled]
+    yield _once("export, Parquet", memlab.export, memory, folder / "export.parquet")
+    labelled = turns[:: len(turns) // _REPEATS]
+    labels = [{"question": f"What of {turn.id}?", "answer": "yes", "evidence": turn.id} for turn in labelled]
     yield _once("label", memlab.label, memory, pd.DataFrame(labels))
 
 
 def _writing(memory: memlab.Memory, turns: Sequence[Turn], new: Sequence[Turn]) -> Timings:
     yield _median("Memory.add", lambda turn: memory.add(turn.text, turn.role, session="new"), new)
-    yield _once("Memory.end_session, one", memory.end_session, "new")
+    yield _once("Memory.end_session", memory.end_session, "new")
     facts: list[str] = []
-    notes = [f"Locker {number} is mine." for number in range(REPEATS)]
+    notes = [f"Locker {number} is mine." for number in range(_REPEATS)]
     yield _median("Memory.remember", lambda text: facts.append(memory.remember(text)), notes)
     yield _median("Memory.confirm", memory.confirm, facts[0::3])
     yield _median("Memory.correct", lambda id: memory.correct(id, f"I gave up {id}."), facts[1::3])
     yield _median("Memory.expire", memory.expire, facts[2::3])
     yield _once("Memory.forget, one turn", memory.forget, [turns[0].id])
     yield _once("Memory.search after forget", memory.search, new[0].text)
-    ids = [turn.id for turn in turns[1 : REPEATS + 1]]
-    yield _median("Memory.forget, one turn, scrub=False", lambda id: memory.forget([id], scrub=False), ids)
     yield _once("Memory.forget, one session", memory.forget, session=turns[-1].session)
     yield _once("Memory.forget, everything", memory.forget, everything=True)
 
 
-def _memory(size: int, folder: Path) -> Timings:
-    everything = corpus.turns(size + REPEATS)
+def _library(size: int, folder: Path) -> Timings:
+    everything = corpus.long_turns(size + _REPEATS)
     turns, new, path = everything[:size], everything[size:], folder / "memory.db"
-    question = corpus.questions(1)[0]
     with memlab.Memory(path) as memory:
         yield _once("Memory.add_many", memory.add_many, turns)
         yield _once("Memory.end_session, all", memory.end_session, None)
-    opening, memory = timed(memlab.Memory, path)
-    with memory:
-        yield "Memory, opening", opening
-        yield _once("Memory.search, first", memory.search, question)
+    with memlab.Memory(path) as memory:
+        yield _once("Memory.search, first after opening", memory.search, corpus.questions()[-1])
         yield from _reading(memory, turns, folder)
-        yield _command(folder, "search", "--db memory.db", question)
-        yield _command(folder, "export", "again.jsonl --db memory.db")
         yield from _writing(memory, turns, new)
     with memlab.Memory(folder / "restored.db") as memory:
-        yield _once("Memory.restore, from Parquet", memlab.import_chats, memory, folder / "export.parquet")
-    pd.DataFrame(map(asdict, turns)).to_csv(chats := folder / "chats.csv", index=False)
-    yield _command(folder, "import", "chats.csv --db imported.db")
-    with memlab.Memory(folder / "imported.db") as memory:
-        yield _once("import_chats, all present", memlab.import_chats, memory, chats, progress=False)
-    said = "\n".join(corpus.questions(REPEATS))
-    with instant_reader() as spec:
-        name, seconds = _command(folder, "chat", "--db imported.db --reader", spec, stdin=said)
-    yield f"{name}, {REPEATS} rounds, instant reader", seconds
+        yield _once("import_chats, Parquet", memlab.import_chats, memory, folder / "export.parquet")
 
 
-def _extraction(size: int, folder: Path) -> Timings:
-    turns, path = corpus.turns(size), folder / "extracted.db"
-    with (
-        instant_reader() as spec,
-        closing(memlab.load_reader(spec)) as reader,
-        memlab.Memory(path, extractor=reader) as memory,
-    ):
-        memory.add_many(turns)  # The extractor starts when they are stored.
-        yield "Memory.wait_for_extraction, instant reader", timed(memory.wait_for_extraction)[0]
-    model = load_embedder(memlab.Config())
-    renamed: Any = SimpleNamespace(
-        name="renamed", embed_query=model.embed_query, embed_passages=model.embed_passages
+def _memory_commands(size: int, folder: Path) -> Timings:
+    write_export(folder / "conversations.json", corpus.long_turns(size))
+    yield _command(folder, "import", "conversations.json --db chats.db")
+    yield "memlab import, again", _command(folder, "import", "conversations.json --db chats.db")[1]
+    yield _command(folder, "search", f"--db chats.db -- {shlex.quote(corpus.questions()[0])}")
+    yield _command(folder, "export", "export.jsonl --db chats.db")
+    yield _command(folder, "mcp", "--db chats.db")
+    with _instant_reader() as spec:
+        said = "\n".join(corpus.questions()[:_REPEATS])
+        yield _command(folder, "chat", f"--db chats.db --reader {spec}", stdin=said)
+
+
+def _labelled(count: int, path: Path) -> None:
+    """The openings of the bundled conversations, repeated under new ids where they are too few."""
+    openings = (
+        corpus.opening(one, _CONVERSATION_TURNS) for one in memlab.load_dataset("bundled").conversations
     )
-    yield _once("Memory, reembed=True", lambda: memlab.Memory(path, embedder=renamed, reembed=True).close())
-
-
-def _notebooks(size: int, folder: Path) -> Timings:
-    """The two that explore one conversation. The others are made of calls that have their own rows."""
-    first = memlab.load_dataset("bundled").conversations[0]
-    padded = replace(first, turns=(*corpus.turns(max(0, size - len(first.turns))), *first.turns))
-    data = Dataset("padded", "", (padded,)).save(folder / "padded.jsonl")
-    for name in ("1-three-tiers", "6-your-own"):
-        notebook = nbformat.read(shipped("notebooks") / f"{name}.ipynb", as_version=4)
-        settings = next(cell for cell in notebook.cells if cell.cell_type == "code")
-        settings.source = settings.source.replace('"bundled"', repr(str(data)))
-        nbformat.write(notebook, copy := folder / f"{name}.ipynb")
-        yield _once(f"notebook {name}", execute, copy)
-
-
-def _labelled(count: int, path: Path) -> Path:
-    """The bundled conversations, repeated under new ids where they are too few."""
-    bundled = islice(cycle(memlab.load_dataset("bundled").conversations), count)
     conversations = tuple(
         replace(
             one,
@@ -157,75 +141,48 @@ def _labelled(count: int, path: Path) -> Path:
             split=("dev", "test")[number % 2],
             questions=tuple(replace(q, id=f"c{number}:{q.id}", split=None) for q in one.questions),
         )
-        for number, one in enumerate(bundled)
+        for number, one in enumerate(islice(cycle(openings), count))
     )
-    return Dataset(path.stem, "", conversations).save(path)
+    Dataset(path.stem, "", conversations).save(path)
 
 
-def _workbench(count: int, folder: Path) -> Timings:
+def _workbench_commands(count: int, folder: Path) -> Timings:
     """With no cache, so that a repeated conversation costs as much as a new one."""
-    path = _labelled(count, folder / "set.jsonl")
-    yield _once("load_dataset", memlab.load_dataset, path)
-    seconds, report = timed(memlab.compare, path, cache=False)
-    yield "compare", seconds
-    yield _once("Report.save", report.save, folder / "saved")
-    with warnings.catch_warnings(action="ignore", category=UnprovenGainWarning):
-        yield _once("tune", memlab.tune, path, cache=False)
-    yield _once("ablate", ablate, path, cache=False)
-    yield _command(folder, "compare", "--dataset set.jsonl --reader none --no-cache --out run")
+    _labelled(count, folder / "set.jsonl")
+    uncached = "--dataset set.jsonl --no-cache"
+    yield _command(folder, "compare", f"{uncached} --reader none --out run")
     yield _command(folder, "report", "run")
     _command(folder, "check", "--from-run run --baseline baseline.json --update")
     yield _command(folder, "check", "--dataset set.jsonl --baseline baseline.json")
-    yield _command(folder, "tune", "--dataset set.jsonl --no-cache")
+    yield _command(folder, "tune", uncached)
+    yield _command(folder, "tune ablate", uncached)
+    yield _command(folder, "tune sweep", f"{uncached} --padding {count * _CONVERSATION_TURNS}")
 
 
-def _sweep(padding: int, folder: Path) -> Timings:
-    path = _labelled(2, folder / "small.jsonl")
-    yield _once("sweep_index", sweep_index, path, ("flat", "ivf", "hnsw"), padding=padding, cache=False)
+def _hardware_commands(tokens: int, folder: Path) -> Timings:
+    yield _command(folder, "estimate", f"llama3-8b:q4_k_m --profile h100 --n-ctx {tokens}")
+    yield _command(folder, "plan", f"--profile h100 --seconds 5 --prompt-tokens {tokens}")
 
 
-def _estimate(tokens: int, folder: Path) -> Timings:
-    yield _command(folder, "estimate", f"llama2-7b:q4_0 --profile rtx-4070 --n-ctx {tokens}")
-
-
-def _calibrate(tokens: int, folder: Path) -> Timings:
-    gguf_path(SMALL_READER)  # Any download or conversion happens here, untimed.
-    yield _command(folder, "calibrate", f"--reader {SMALL_READER} --prompt-tokens {tokens} --out host.toml")
-
-
-def _weights(count: int, signals: CachedSignals) -> Timings:
-    draws = np.random.default_rng(0).uniform(0, 3, (count, len(signals.names)))
-    settings = [dict(zip(signals.names, draw, strict=True)) for draw in draws.tolist()]
-    yield _once("weight settings on cached LoCoMo dev", lambda: [signals.scores(s).mean() for s in settings])
-
-
-def run(scratch: Path, quick: bool) -> pd.DataFrame:
+def run(scratch: Path, quick: bool) -> list[Row]:
     # Models and libraries load here, so that they count against neither size.
-    memlab.compare("bundled", sample=1, out=scratch / "warm-up")
     with memlab.Memory() as memory:
-        memory.add("I moved to York.")
+        memory.add_many(corpus.long_turns(20))
+        memory.recall(corpus.questions()[-2]).frame()
         memlab.export(memory, scratch / "warm-up.parquet")
-    signals = cache_signals("locomo", "dev", sample=1 if quick else None)
-    corpus.questions(1)
     gc.collect()
     gc.freeze()  # The corpus is a large heap, and collecting it is no part of any call.
-    groups: list[tuple[Callable[[int, Path], Timings], int, str]] = [
-        (_memory, 40 if quick else 1000, "turns"),
-        (_extraction, 20 if quick else 200, "turns"),
-        (_notebooks, 200, "turns"),
-        (_workbench, 2, "conversations"),
-        (_sweep, 100 if quick else 500, "padding turns"),
-        (_estimate, 4096, "tokens"),
-        (_calibrate, 512, "tokens"),
-        (lambda count, _: _weights(count, signals), 1000, "settings"),
+    turns = 20 if quick else 100
+    groups = [
+        (_library, turns, "turns"),
+        (_memory_commands, turns, "turns"),
+        (_workbench_commands, 2, "conversations"),
+        (_hardware_commands, 512, "tokens"),
     ]
-    rows: dict[str, dict[str, Any]] = {}
-    for column, factor in [("usual_ms", 1), ("tenfold_ms", 10)][: 1 if quick else 2]:
+    rows: dict[str, Row] = {}
+    for column, factor in [("small_ms", 1), ("tenfold_ms", 10)][: 1 if quick else 2]:
         (folder := scratch / column).mkdir()
         for group, size, unit in groups:
-            for name, seconds in group(size * factor, folder):
-                row = rows.setdefault(name, {"call": name, "usual_size": size, "unit": unit})
-                row[column] = seconds * 1000
-    gc.unfreeze()
-    table = pd.DataFrame(rows.values(), columns=["call", "usual_size", "unit", "usual_ms", "tenfold_ms"])
-    return table.assign(growth=table["tenfold_ms"] / table["usual_ms"])
+            for name, ms in group(size * factor, folder):
+                rows.setdefault(name, {"call": name, "small_size": size, "unit": unit})[column] = ms
+    return [row | {"growth": row.get("tenfold_ms", nan) / row["small_ms"]} for row in rows.values()]

@@ -1,15 +1,16 @@
-"""Timing calls and whole processes."""
+"""Timing whole processes, and summarising the times of calls."""
 
 import json
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from time import perf_counter
 from typing import Any
 
 import numpy as np
+
+Row = dict[str, Any]
 
 MEMLAB = (sys.executable, "-m", "memlab")
 
@@ -41,14 +42,5 @@ def run_process(*command: str | Path, stdin: str = "", folder: Path | None = Non
     return Process(*json.loads(done.stdout))
 
 
-def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
-    """The seconds that a call took, and its result."""
-    start = perf_counter()
-    result = call(*arguments, **options)
-    return perf_counter() - start, result
-
-
-def percentiles(name: str, seconds: Sequence[float]) -> dict[str, float]:
-    return {
-        f"{name}_p{p}_ms": float(np.percentile(seconds, p)) * 1000 if seconds else np.nan for p in (50, 95)
-    }
+def percentiles(name: str, milliseconds: Sequence[float]) -> dict[str, float]:
+    return {f"{name}_p{p}_ms": float(np.percentile(milliseconds, p)) for p in (50, 95)}
