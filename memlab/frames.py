@@ -47,12 +47,14 @@ def _turns(scope: Scope, now: datetime, config: Config) -> Rows:
 
 def _working(scope: Scope, now: datetime, config: Config) -> Rows:
     episodic = scope.episodic
-    numbers = (number for name in episodic.sessions for number in working_turns(scope, name, config))
+    sessions = sorted(episodic.sessions, key=lambda name: min(episodic.sessions[name]))
+    numbers = (number for name in sessions for number in working_turns(scope, name, config))
     return (_turn_row(episodic.turns[number]) for number in numbers)
 
 
 def _episodes(scope: Scope, now: datetime, config: Config) -> Rows:
-    for episode in scope.episodic.episodes.values():
+    for first in sorted(scope.episodic.episodes, key=scope.episodic.numbers.__getitem__):
+        episode = scope.episodic.episodes[first]
         times = [scope.episodic.turn(id).time for id in episode.turn_ids]
         yield *_cells(episode), min(times), max(times)
 
@@ -63,7 +65,7 @@ def _facts(scope: Scope, now: datetime, config: Config) -> Rows:
 
 def _entities(scope: Scope, now: datetime, config: Config) -> Rows:
     episodic = scope.episodic
-    for name in episodic.mentions:
+    for name in sorted(episodic.mentions, key=lambda name: (episodic.mentions[name][0], name)):
         found = entity(episodic, name, config)
         ids = list(found.source_ids)
         first, last = episodic.turn(ids[0]).time, episodic.turn(ids[-1]).time

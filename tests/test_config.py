@@ -1,12 +1,13 @@
 import dataclasses
 import pickle
+import shutil
 
 import numpy as np
 import pytest
 from memory_fakes import WORDS, parcels
 
 from memlab import Config, Memory, limits
-from memlab.config import PRESETS, parse_setting
+from memlab.config import PRESET_FOLDER, PRESETS, STARTING_KNOBS, parse_setting
 from memlab.errors import InputError
 from memlab.retrieval.signals import SIGNALS
 
@@ -16,16 +17,17 @@ def test_a_preset_survives_toml_and_pickle_and_drives_a_memory(tmp_path, name):
     config = Config.load(name)
     config.save(tmp_path / "c.toml")
     assert Config.load(tmp_path / "c.toml") == pickle.loads(pickle.dumps(config)) == config
-    with Memory(tmp_path / "m.db", config.replace(reranker=""), embedder=WORDS) as memory:
+    with Memory(tmp_path / "m.db", config, embedder=WORDS) as memory:
         memory.add_many([*parcels(3), {"text": "I love fencing.", "at": 1_700_000_000}])
         memory.end_session(None)
-        assert "fencing" in memory.search("fencing", now=1_700_000_100)[0].text
+        assert name == "bare" or "fencing" in memory.search("fencing", now=1_700_000_100)[0].text
         assert Memory.stored_config(tmp_path / "m.db") == memory.config
 
 
 def test_every_knob_has_a_stage_and_a_description_and_every_weight_a_signal():
     assert all(knob.metadata["doc"] and knob.metadata["stage"] for knob in dataclasses.fields(Config))
-    assert set(Config().weights) == {*SIGNALS, "reranker", "update"}
+    assert set(Config().weights) == set(SIGNALS)
+    assert set(STARTING_KNOBS) < {knob.name for knob in dataclasses.fields(Config)}
 
 
 def test_replace_changes_only_what_it_names():
@@ -93,3 +95,16 @@ def test_a_bad_file_is_named(tmp_path, content, message):
 def test_a_setting_is_read_as_typed(setting, value):
     name, parsed = parse_setting(setting)
     assert Config().replace({name: parsed}).knobs()[name] == value
+
+
+@pytest.mark.parametrize("name", [name for name in PRESETS if name != "default"])
+def test_an_exact_copy_of_a_presets_file_equals_the_preset(tmp_path, name):
+    assert Config.load(shutil.copy(PRESET_FOLDER / f"{name}.toml", tmp_path / "mine.toml")) == Config.load(
+        name
+    )
+
+
+def test_retired_knobs_are_accepted_and_keep_their_meaning():
+    retired = {"score_margin": 3, "gate_weights.bias": 1, "weights.novelty": 1, "weights": {"lead": 1}}
+    assert Config().replace(retired) == Config()
+    assert Config().replace(facts_only=True).tiers == ("l1", "l3")

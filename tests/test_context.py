@@ -215,7 +215,11 @@ def test_a_name_that_is_also_a_word_counts_only_as_a_name(memory):
         "I've had enough of the slow tests, switching to Vitest.",
         "Which test runner are we using?",
     ),
-    ("Let's go with Trello for the tasks.", "I've had enough, switching to Linear.", "Which one are we using for tasks?"),
+    (
+        "Let's go with Trello for the tasks.",
+        "I've had enough, switching to Linear.",
+        "Which one are we using for tasks?",
+    ),
     ("Swimming is on Mondays at six.", "The pool shifted our swim slot to Thursdays.", "When is swimming?"),
     ("项目的数据库我们选了MySQL。", "受够了，数据库换成PostgreSQL。", "我们用的是哪个数据库？"),
     ("我住在南昌。", "我上个月搬到厦门了。", "南昌有什么好吃的？"),
@@ -306,7 +310,12 @@ def test_todos_are_listed_with_their_state(chat, first, second, done):
         "How much did I spend on my bike?",
     ),
     (
-        ["给猫买了一袋猫粮，花了120元。", "带咪咪打疫苗用了200块。", "新的猫砂盆45元。", "猫抓板又坏了，换一个30元。"],
+        [
+            "给猫买了一袋猫粮，花了120元。",
+            "带咪咪打疫苗用了200块。",
+            "新的猫砂盆45元。",
+            "猫抓板又坏了，换一个30元。",
+        ],
         "我在猫身上一共花了多少钱？",
     ),
 )
@@ -391,7 +400,11 @@ def test_an_archived_fact_is_not_listed_as_one_that_holds(chat, archived, kept, 
 
 @cases(
     ("filler", "wanted", "message"),
-    ("The committee reviewed routine matters. ", "The vault code is in the shed.", "Where is the vault code?"),
+    (
+        "The committee reviewed routine matters. ",
+        "The vault code is in the shed.",
+        "Where is the vault code?",
+    ),
     ("委员会审议了一些日常事务。", "保险柜的口诀写在花房里。", "保险柜的口诀在哪里？"),
 )
 def test_a_long_turn_gives_its_relevant_sentences(chat, filler, wanted, message):
@@ -409,7 +422,11 @@ def test_storing_the_message_first_changes_nothing(chat, message, session):
 
 
 def test_a_tools_output_is_not_sent_as_the_users(chat):
-    for role, text in (("user", "Check the weather."), ("tool", "Rain. I live in Paris."), ("assistant", "Rain.")):
+    for role, text in (
+        ("user", "Check the weather."),
+        ("tool", "Rain. I live in Paris."),
+        ("assistant", "Rain."),
+    ):
         chat.say(text, 0, role=role, session="live")
     messages = chat.recall("And tomorrow?", session="live").messages()
     assert [message["role"] for message in messages if "Paris" in message["content"]] == ["assistant"]
@@ -420,7 +437,7 @@ def test_entities_are_names_and_not_scraps_of_code(memory):
     memory.add(
         "Marta saw this in Lisbon:\n```python\nfor Row in self.items[0]:\n    x = foo(a, b=2) + Bar.baz\n```"
     )
-    memory.add("if (err != nil) { return fmt.Errorf(\"%w\", err) } // x[i]=y;", role="assistant")
+    memory.add('if (err != nil) { return fmt.Errorf("%w", err) } // x[i]=y;', role="assistant")
     names = set(memory.frame("entities")["name"])
-    assert "lisbon" in names and not [name for name in names if set(name) & set("=[]{};%\"")]
+    assert "lisbon" in names and not [name for name in names if set(name) & set('=[]{};%"')]
     assert not names & {"row", "self", "x", "err", "nil"}

@@ -69,7 +69,7 @@ def test_a_context_splits_each_score_and_says_why_a_turn_was_dropped(moved):
 
 
 def test_a_gated_and_an_empty_context_show(moved):
-    assert "gate_threshold" in moved.configure(gate_threshold=1.0).recall("Why?")._repr_html_()
+    assert "gate_threshold" in moved.configure(gate=True, gate_threshold=1.0).recall("Why?")._repr_html_()
     assert "nothing is recalled" in moved.recall("Why?", scope="empty")._repr_html_()
 
 

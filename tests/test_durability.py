@@ -2,21 +2,18 @@
 
 import csv
 import resource
-import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pytest
-from memory_fakes import WORDS, WordEmbedder, facts, ids, parcels
+from memory_fakes import WORDS, WordEmbedder, ids, parcels
 
 from memlab import Config, Memory
 from memlab.errors import InputError, StorageError
+from memlab.indexes import vectors
 from memlab.paths import shipped
-from memlab.storage import database, vector_index
-from memlab.storage.migrations import MIGRATIONS
 
 DENSE_ONLY = Config(index="hnsw", keyword_candidates=0, neighbours=0, dense_candidates=5)
 
@@ -26,11 +23,6 @@ def path(tmp_path):
     with Memory(tmp_path / "m.db", embedder=WORDS) as memory:
         memory.add_many(parcels(40))
     return tmp_path / "m.db"
-
-
-@pytest.fixture
-def first_format(tmp_path):
-    return shutil.copy(Path(__file__).parent / "fixtures" / "format-1.db", tmp_path)
 
 
 def run_sql(path, statement):
@@ -94,8 +86,8 @@ def test_a_damaged_index_snapshot_is_rebuilt_and_a_sound_one_is_used(tmp_path, m
             assert memory.stats()["index"] == index
         (snapshots[name],) = (tmp_path / f"{name}.index").rglob("*.faiss")
     snapshot, sound = snapshots["m.db"], snapshots["m.db"].read_bytes()
-    builds, train = [], vector_index._train
-    monkeypatch.setattr(vector_index, "_train", lambda *arguments: builds.append(1) or train(*arguments))
+    builds, train = [], vectors._train
+    monkeypatch.setattr(vectors, "_train", lambda *arguments: builds.append(1) or train(*arguments))
 
     flipped = sound[:-99] + bytes([sound[-99] ^ 1]) + sound[-98:]
     damaged = [None, b"", sound[:9], sound[: len(sound) // 2], flipped, snapshots["other.db"].read_bytes()]
@@ -187,7 +179,7 @@ def test_a_read_only_file_can_be_searched(path):
     content[18] = 3
     path.write_bytes(content)
     path.chmod(0o400)
-    with Memory(path, DENSE_ONLY.replace(gate=False), embedder=WORDS) as memory:
+    with Memory(path, DENSE_ONLY, embedder=WORDS) as memory:
         assert "p7" in memory.recall("code7x depot7").turn_ids and len(memory.frame()) == 40
         with pytest.raises(StorageError, match="readonly"):
             memory.add("More.")
@@ -211,23 +203,3 @@ def test_a_backup_is_whole_and_never_overwrites(path):
             memory.backup(path)
         with Memory(path.with_name("copy.db"), embedder=WORDS) as copy:
             assert list(copy.dump()) == list(memory.dump())
-
-
-def test_a_file_of_the_first_format_still_works(first_format):
-    with Memory(first_format, None) as memory:
-        assert facts(memory) == ["I moved to Porto.", "The spare key is under the fern.", "我对花生过敏。"]
-        assert memory.search("waterways")[0].id == "t2"
-        assert list(memory.frame("episodes")["turn_ids"]) == [["t1", "t2"]]
-        memory.add("I moved to Lyon.", at="2025-01-01")
-        assert facts(memory, "superseded") == ["I live in Ghent.", "I moved to Porto."]
-
-
-def test_a_migration_applies_wholly_or_not_at_all(first_format, monkeypatch):
-    added = "CREATE TABLE later (x)"
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, (added, "not SQL")))
-    with pytest.raises(StorageError):
-        Memory(first_format)
-    monkeypatch.setattr(database, "MIGRATIONS", (*MIGRATIONS, (added,)))
-    with Memory(first_format) as memory:
-        assert len(memory) == 5 and memory.sql("SELECT * FROM later").empty
-    assert run_sql(first_format, "PRAGMA user_version") == [(len(MIGRATIONS) + 1,)]

@@ -5,18 +5,21 @@ import random
 import stat
 from threading import Thread
 
+import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from memory_fakes import WORDS, facts, ids, on_disk, parcels
 
-from memlab import Config, Memory
+from memlab import Config, Memory, export, import_chats
 from memlab.errors import InputError, StorageError
 from memlab.storage.store import Store
-from memlab.tiers.writing import Writer
+from memlab.writing.writer import Writer
 
 PRIVATE = "I live in Quoxbridge, and my doctor is Zyxwald. 我对鼹鼠过敏。"
 TRACES = [b"quoxbridg", b"zyxwald", "鼹鼠".encode(), b"\\u9f39"]
 KEY = "ghp_" + "Zq7xK2" * 6
-INDEXED = Config(index="hnsw", gate=False, reinforce=True, max_summaries=3)
+INDEXED = Config(index="hnsw", reinforce=True, max_summaries=3)
 
 
 @pytest.fixture
@@ -40,12 +43,12 @@ def test_forget_leaves_no_trace_and_takes_nothing_else(memory, tmp_path, choice,
     memory.end_session(None)
     assert "Quoxbridge" in memory.recall("Zyxwald").text and len(traces(tmp_path)) >= 3
     (snapshot,) = tmp_path.rglob("*.faiss")
-    others = [record for record in memory.dump() if record["scope"] == "other"]
+    others = [record for record in memory.dump() if record.get("scope") == "other"]
 
     assert memory.forget(**choice) == count
 
     assert not traces(tmp_path) and not snapshot.exists()
-    assert [record for record in memory.dump() if record["scope"] == "other"] == others
+    assert [record for record in memory.dump() if record.get("scope") == "other"] == others
     assert len(memory.search("parcel", k=100)) == 31 - count
     assert memory.frame("episodes", "default")["turn_ids"].map(len).sum() == 31 - count
     assert "Quoxbridge" not in memory.recall("Zyxwald", session="s1").text
@@ -131,8 +134,8 @@ def test_a_correction_keeps_a_matter_that_is_still_stated_or_quotes_nothing(memo
 
 @pytest.mark.parametrize("finish", ["close", "forget", "backup"])
 def test_many_erasures_can_share_one_rewrite(memory, tmp_path, monkeypatch, finish):
-    rewrites, vacuum = [], Store._vacuum
-    monkeypatch.setattr(Store, "_vacuum", lambda store: rewrites.append(vacuum(store)))
+    rewrites, exclusive = [], Store._exclusive
+    monkeypatch.setattr(Store, "_exclusive", lambda store: rewrites.append(1) or exclusive(store))
     memory._store._connection.execute("PRAGMA secure_delete = OFF")
     memory.add_many([{"text": PRIVATE, "id": "x"}, *parcels(3)])
     for id in ("x", "p0", "p1"):
@@ -179,7 +182,7 @@ def test_an_erasure_that_was_cut_short_is_finished_later(memory, tmp_path, monke
     memory._store._connection.execute("PRAGMA secure_delete = OFF")
     memory.add_many([{"text": PRIVATE, "id": "x"}, *parcels(3)])
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "_vacuum", fail)
+        patch.setattr(Store, "_exclusive", fail)
         with pytest.raises(type(fault)):
             memory.forget(ids=["x"])
     assert traces(tmp_path) and "x" not in ids(memory.search("Zyxwald"))
@@ -234,3 +237,90 @@ def test_only_the_owner_can_read_any_file(tmp_path):
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert {"m.db-journal", "vectors.faiss", "copy-m.db"} < modes.keys()
     assert set(modes.values()) == {0o600, 0o700}
+
+
+def test_forget_takes_the_id_of_a_fact(memory, tmp_path):
+    memory.add_many(parcels(3))
+    assert memory.forget(ids=[memory.remember(PRIVATE)]) == 1
+    for day in ("2024-01-01", "2024-01-02"):
+        memory.add("I live in Quoxbridge.", at=day)
+    assert memory.forget(ids=memory.frame("facts")["id"]) == 2
+    assert len(memory) == 3 and memory.frame("facts").empty and not traces(tmp_path)
+
+
+@pytest.mark.parametrize("columns", [["text"], ["text", "at"], ["id", "text", "at"]])
+def test_a_forgotten_turn_stays_out_of_the_same_and_a_later_import(memory, tmp_path, columns):
+    chats = pd.DataFrame([*parcels(2), {"id": "x", "text": PRIVATE, "at": 1_700_000_002}, *parcels(2, 3)])
+    chats = chats[columns].assign(session="s")
+    import_chats(memory, chats[:4], progress=False)
+    memory.forget(ids=[memory.search("Zyxwald")[0].id])
+    reports = [import_chats(memory, source, progress=False) for source in (chats[:4], chats)]
+    assert [(report.added, report.forgotten) for report in reports] == [(0, 1), (1, 1)]
+    assert not traces(tmp_path)
+    assert import_chats(memory, chats, "another", progress=False).added == 5
+    assert import_chats(memory, chats, revive=True, progress=False).added == 1
+    assert memory.search("Zyxwald")[0].text == PRIVATE
+
+
+def test_a_forgotten_turn_stays_out_of_a_restore_here_and_where_this_memory_is_restored(memory, tmp_path):
+    memory.add_many([*parcels(2), {"text": PRIVATE, "id": "x", "session": "s0"}])
+    memory.end_session(None)
+    earlier = list(memory.dump())
+    memory.forget(ids=["x"])
+    export(memory, tmp_path / "later.jsonl")
+    with Memory(tmp_path / "copy.db", embedder=WORDS) as copy:
+        import_chats(copy, tmp_path / "later.jsonl", progress=False)
+        for restored in (memory, copy):
+            restored.restore(earlier)
+            assert len(restored) == 2 and not traces(tmp_path)
+    memory.restore(earlier, revive=True)
+    assert memory.turn("x").text == PRIVATE and "I live in Quoxbridge" in "".join(facts(memory))
+
+
+def test_another_turn_under_a_forgotten_row_number_is_imported(memory):
+    memory.forget(ids=[memory.add(PRIVATE, id="1")])
+    assert memory.add_many([{"id": "1", "text": "From another file."}], revive=False) == ["1"]
+
+
+SAID = [
+    *("I live in Tartu.", "I moved to Graz.", "I'm allergic to kiwi.", "I am no longer allergic to kiwi."),
+    *("I need to renew my passport.", "I need to renew my passport photo.", "I renewed my passport."),
+    *("The port is 8080.", "The port is now 8081.", "Is Marta in Graz?", "Marta called from Tartu.", "ok"),
+    "Marta sent the parcel. " * 30 + "I work at Barco.",
+]
+STEPS = st.tuples(
+    st.sampled_from(SAID), st.integers(1, 4), st.sampled_from("ab"), st.sampled_from([None, "Kai"])
+)
+
+
+def shown_by(memory):
+    now, frames = "2024-06-01", ("turns", "working", "episodes", "facts", "entities")
+    questions = ("Where does Kai live?", "Marta passport port")
+    return (
+        [[(hit.id, round(hit.score, 3)) for hit in memory.search(text, 30, now)] for text in questions],
+        [memory.recall(text, "a", 150, now).text for text in questions],
+        [memory.frame(name, now=now).to_csv() for name in frames],
+    )
+
+
+@settings(max_examples=15)
+@given(st.lists(STEPS, min_size=6, max_size=14), st.lists(st.integers(0, 13), min_size=1, max_size=3), STEPS)
+def test_erasing_in_place_equals_a_fresh_load_here_and_in_another_connection(
+    tmp_path_factory, said, gone, last
+):
+    def opened():
+        return Memory(path, Config(consolidate_rounds=1), embedder=WORDS)
+
+    def turn(id, text, day, session, speaker):
+        return {"id": id, "text": text, "at": f"2024-05-0{day}", "session": session, "speaker": speaker}
+
+    path = tmp_path_factory.mktemp("erasure") / "m.db"
+    with opened() as here, opened() as there:
+        here.add_many(turn(number, *step) for number, step in enumerate(said))
+        for number in gone:
+            for memory in (here, there):
+                memory.recall("Where do I live, and what about the passport?")
+            here.forget(ids=[number % len(said)], scrub=False)
+        here.add(**turn("last", *last))
+        with opened() as fresh:
+            assert shown_by(here) == shown_by(there) == shown_by(fresh)

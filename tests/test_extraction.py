@@ -9,7 +9,6 @@ from memory_fakes import WORDS, facts, on_disk
 
 from memlab import Memory, load_reader
 from memlab.errors import ReaderError
-from memlab.language.voice import own_assertions, speaks_for_self
 from memlab.models.readers import Reply
 
 BEES = "My beehives are on the roof of the library."
@@ -41,8 +40,8 @@ def extracted(text, reply, **fields):
     "sentence",
     [BEES, "I never swim before noon.", "We keep goats, and they eat everything.", "我养了三箱蜜蜂。"],
 )
-def test_a_first_person_assertion_speaks_for_its_writer(sentence):
-    assert speaks_for_self(sentence)
+def test_a_first_person_assertion_is_kept(sentence):
+    assert extracted(sentence, quoting) == [sentence]
 
 
 @pytest.mark.parametrize(
@@ -62,8 +61,8 @@ def test_a_first_person_assertion_speaks_for_its_writer(sentence):
         "假如我养了蜜蜂就好了。",
     ],
 )
-def test_questions_hypotheticals_third_parties_and_quotations_do_not(sentence):
-    assert not speaks_for_self(sentence)
+def test_questions_hypotheticals_third_parties_and_quotations_are_not(sentence):
+    assert extracted(sentence, quoting) == []
 
 
 @pytest.mark.parametrize(
@@ -71,7 +70,7 @@ def test_questions_hypotheticals_third_parties_and_quotations_do_not(sentence):
     ['"Hello. I keep goats. Goodbye."', "\n```\nI keep goats.\n```", "Translate this:\nHi. I keep goats."],
 )
 def test_a_quotation_may_span_sentences(shown):
-    assert own_assertions(f"{BEES} {shown}") == [BEES]
+    assert extracted(f"{BEES} {shown}", lambda text: quoting(text.splitlines()[-1])) == [BEES]
 
 
 def test_a_supported_quote_keeps_its_whole_sentence():

@@ -35,8 +35,8 @@ def test_no_context_grounds_nothing():
         ("我的猫叫年糕。", "我的猫叫什么？", "年糕", "豆包"),
     ],
 )
-def test_a_context_accepts_what_it_holds_and_the_check_is_a_knob(memory, said, question, right, invented):
+def test_a_context_accepts_what_it_holds(memory, said, question, right, invented):
     memory.add(said)
     context = memory.recall(question)
     assert context.accepts(right) and not context.accepts(invented)
-    assert memory.configure(answer_check=False).recall(question).accepts(invented)
+    assert memory.configure(answer_threshold=0).recall(question).accepts(invented)

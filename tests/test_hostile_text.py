@@ -54,7 +54,7 @@ def exercise(memory, text):
 
 @pytest.fixture(scope="module")
 def memory():
-    with Memory(config=Config(gate=False, mask_secrets=False)) as opened:
+    with Memory(config=Config(mask_secrets=False)) as opened:
         yield opened
 
 

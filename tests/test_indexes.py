@@ -8,8 +8,8 @@ import pytest
 
 from memlab import Config, Memory
 from memlab.errors import InputError
-from memlab.models.embedders import Embedding
 from memlab.indexes.vectors import IgnoredKnobWarning, VectorIndex
+from memlab.models.embedders import Embedding
 
 KINDS = ["flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq"]
 DIMENSION = 16
@@ -199,7 +199,7 @@ def test_memory_forgets_and_keeps_scopes_apart(large, kind):
 
     large.forget([f"t{gone}"])
     assert f"t{gone}" not in [hit.id for hit in large.search(f"note {gone}", k=50)]
-    assert large.search("note 9000", k=1)[0].text == "note 9000"  # Later rows have moved up.
+    assert large.search("note 9000", k=1)[0].text == "note 9000"
     assert all(hit.text.startswith("note") for hit in large.search("secret 1", k=50))
     with warnings.catch_warnings(action="ignore", category=IgnoredKnobWarning):
         assert {hit.text for hit in large.search("note 1", scope="other")} == {

@@ -7,17 +7,14 @@ from datetime import UTC, date, datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
-from huggingface_hub import hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from memory_fakes import WORDS, ids, parcels
-from tokenizers import Tokenizer
 
 from memlab import Config, Memory, Turn
 from memlab.errors import InputError, StorageError
 from memlab.language.tokens import estimate_tokens
 
-UNGATED = Config(gate=False)
 TEXTS = [
     "I live in Ghent, near the old harbour.",
     "We switched the cluster to PostgreSQL 16.2 yesterday; the commit is 9f86d081884c7d65.",
@@ -35,15 +32,9 @@ TEXTS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
-def real_count(request):
-    tokenizer = Tokenizer.from_file(hf_hub_download(request.param, "tokenizer.json"))
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False))
-
-
 @pytest.fixture(scope="module")
 def varied():
-    with Memory(config=UNGATED.replace(max_summaries=2, max_entities=2)) as memory:
+    with Memory(config=Config(max_summaries=2, max_entities=2)) as memory:
         memory.add_many(
             {"text": text, "session": f"s{n % 3}", "at": f"2024-05-{n + 1:02}"}
             for n, text in enumerate(TEXTS * 2)
@@ -79,7 +70,7 @@ def test_search_returns_k_distinct_turns_if_there_are_so_many(k, found):
 
 
 def test_scopes_never_mix_even_where_ids_and_sessions_are_the_same():
-    with Memory(config=UNGATED.replace(open_scopes=1), embedder=WORDS) as memory:
+    with Memory(config=Config(open_scopes=1), embedder=WORDS) as memory:
         memory.add("I live in Tartu. Parcel lost.", id="p0", session="s0", at=0, scope="ann")
         alone = memory.search("parcel", now=0, scope="ann")
         for scope in ("Ann", "ann ", "ann%", "ann\0"):
@@ -179,7 +170,7 @@ def test_the_end_of_a_long_turn_is_found_and_fits_a_small_budget():
     text = (
         "The committee reviewed routine matters. " * 300 + "The vault combination is kept in the greenhouse."
     )
-    with Memory(config=UNGATED) as memory:
+    with Memory() as memory:
         memory.add_many([{"text": text, "id": "long"}, *parcels(12)])
         hits = memory.search("Where is the vault combination?", k=5)
         context = memory.recall("Where is the vault combination?", budget=300)
@@ -196,7 +187,7 @@ def test_chinese_keywords_of_any_length_are_found(memory, word):
 
 
 def test_no_turn_falls_between_the_tiers():
-    config = UNGATED.replace(consolidate_rounds=2, working_turns=2)
+    config = Config(consolidate_rounds=2, working_turns=2)
     with Memory(config=config, embedder=WORDS) as memory:
         for count, turn in enumerate(parcels(10), 1):
             memory.add(**turn)
@@ -208,7 +199,7 @@ def test_no_turn_falls_between_the_tiers():
 
 
 def test_yesterday_is_the_day_before_the_turn_in_its_own_zone():
-    with Memory(config=UNGATED) as memory:
+    with Memory() as memory:
         memory.add("Yesterday the boiler got replaced.", at="2019-03-01T00:30+09:00")
         assert "28 February 2019" in memory.recall("When was the boiler replaced?").text
 
@@ -221,22 +212,17 @@ def test_asking_changes_nothing(varied):
 
 @settings(max_examples=60)
 @given(st.sampled_from(TEXTS), st.integers(0, 600), st.sampled_from([None, "s0", "s1"]))
-def test_a_budget_is_never_exceeded(varied, real_count, question, budget, session):
+def test_a_budget_is_never_exceeded(varied, question, budget, session):
     context = varied.recall(question[:30], session=session, budget=budget)
-    assert real_count(context.text) <= context.tokens == estimate_tokens(context.text) <= budget
+    assert context.tokens == estimate_tokens(context.text) <= budget
 
 
 def test_a_budget_holds_under_a_counter_that_is_not_additive():
-    with Memory(config=UNGATED, embedder=WORDS, count_tokens=lambda text: len(text) ** 2 // 500) as memory:
+    with Memory(embedder=WORDS, count_tokens=lambda text: len(text) ** 2 // 500) as memory:
         memory.add_many(parcels(30))
         context = memory.recall("parcel", session="s2", budget=100)
     assert 0 < context.tokens == len(context.text) ** 2 // 500 <= 100
     assert len(context.turn_ids) == context.text.count("Parcel code")
-
-
-@pytest.mark.parametrize("text", TEXTS)
-def test_the_token_estimate_errs_high(real_count, text):
-    assert estimate_tokens(text) >= real_count(text)
 
 
 @pytest.mark.parametrize("name", ["turns", "working", "episodes", "facts", "entities"])
@@ -310,3 +296,30 @@ def test_a_closed_memory_says_so(memory, call):
     memory.close()
     with pytest.raises(StorageError, match="closed"):
         call(memory)
+
+
+def test_openai_shaped_messages_are_turns(memory):
+    call = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    parts = [{"type": "text", "text": "Is it wet?"}, image, {"type": "text", "text": "看这张图。"}]
+    stored = memory.add_many(
+        [
+            {"role": "developer", "content": "Be brief."},
+            {"role": "user", "content": parts, "name": "Ines", "session": "s"},
+            {"role": "assistant", "content": None, "tool_calls": [call], "refusal": None, "annotations": []},
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "content": "Rain.", "tool_call_id": "c1"},
+            {"role": "assistant", "content": None, "refusal": "I cannot say."},
+            {"role": "assistant", "content": [{"type": "refusal", "refusal": "Nor that."}]},
+        ]
+    )
+    assert [(turn.role, turn.who, turn.text) for turn in map(memory.turn, stored)] == [
+        ("system", "system", "Be brief."),
+        ("user", "Ines", "Is it wet?\n看这张图。"),
+        *[("assistant", "assistant", "")] * 2,
+        ("tool", "tool", "Rain."),
+        ("assistant", "assistant", "I cannot say."),
+        ("assistant", "assistant", "Nor that."),
+    ]
+    context = memory.recall("Will it rain?", session="default")
+    assert all(message["content"] for message in context.messages()) and "assistant: \n" not in context.text

@@ -181,14 +181,14 @@ def test_funnel_shows_two_l3_nodes_in_all():
     assert len(lines(memory.recall("Am I allergic to AdamW?", now=day(10)))) == 2
 
 
-@pytest.mark.parametrize(
-    ("preset", "signal", "factor"), [("funnel", "fact", 1.5 / 0.95), ("typed", "use", 1.5)]
-)
-def test_confirming_a_fact_raises_its_weight(preset, signal, factor):
+@pytest.mark.parametrize(("preset", "signal"), [("funnel", "fact"), ("typed", "use")])
+def test_confirming_a_fact_raises_its_weight(preset, signal):
     memory = opened(preset)
     say(memory, "I am allergic to peanuts.")
     before = memory.search("allergy", now=day(1))[0].signals[signal]
-    memory.confirm(memory.frame("facts")["id"][0])
+    (fact,) = memory.frame("facts").itertuples()
+    memory.confirm(fact.id)
+    factor = 1.5 / fact.confidence if preset == "funnel" else 1.5
     assert memory.search("allergy", now=day(1))[0].signals[signal] == pytest.approx(before * factor)
 
 
@@ -266,7 +266,9 @@ def test_distill_decays_similarity_with_a_time_constant_of_30_days():
     memory = opened("distill")
     say(memory, "I am allergic to peanuts.")
     (hit,) = memory.search("allergic", now=day(60))
-    assert hit.score == pytest.approx(hit.signals["similarity"] * 0.13534 + 0.1, abs=1e-4)
+    table = memory.signals("allergic", now=day(60))
+    similarity = table.values[table.turn_ids.index(hit.id), table.names.index("similarity")]
+    assert hit.score == pytest.approx(similarity * 0.13534 + 0.1, abs=1e-4)
 
 
 def test_distill_injects_nothing_off_topic():
@@ -345,7 +347,9 @@ def test_typed_drops_overturned_and_unsure_facts():
         say(memory, text, number)
     text = memory.recall("Where do I live?", now=day(3)).text
     assert "Leeds" not in text and "York" in text and "jazz" in text
-    assert "jazz" not in memory.configure(fact_confidence=0.8).recall("Where do I live?", now=day(3)).text
+    memory.confirm(memory.frame("facts").set_index("text")["id"]["I moved to York."])
+    text = memory.configure(fact_confidence=1).recall("Where do I live?", now=day(3)).text
+    assert "York" in text and "jazz" not in text
 
 
 def test_typed_weight_falls_with_time_and_rises_with_recall():

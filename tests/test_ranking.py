@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 
 from memlab import Config, Memory
-from memlab.retrieval.query import parse_query
-from memlab.retrieval.signals import SIGNALS
 from memlab.indexes.keywords import KeywordIndex
-from memlab.tiers.episodic import Episodic
+from memlab.retrieval.signals import SIGNALS
 
 NOW = datetime(2025, 3, 14, 12, tzinfo=UTC)  # A Friday.
 SMALL_TALK = [
@@ -40,15 +38,10 @@ def best(memory, question):
     return memory.search(question, now=NOW)[0].id
 
 
-def test_a_score_is_the_weighted_sum_of_every_named_signal(memory):
+def test_a_score_is_the_weighted_sum_of_its_signals(memory):
     for hit in memory.search("What did I cook?", now=NOW):
-        assert list(hit.signals) == [*SIGNALS, "update"]
+        assert list(hit.signals) == list(memory.config.weights.nonzero)
         assert hit.score == pytest.approx(sum(memory.config.weights[n] * v for n, v in hit.signals.items()))
-
-
-def test_every_signal_has_a_weight_and_a_description():
-    assert {*SIGNALS, "reranker", "update"} == set(Config().weights)
-    assert all(function.__doc__ for function in SIGNALS.values())
 
 
 def test_bm25_is_the_textbook_formula():
@@ -58,22 +51,6 @@ def test_bm25_is_the_textbook_formula():
     idf = np.log(1 + (3 - 1 + 0.5) / (1 + 0.5))
     expected = idf * 2 / (2 + 1.2 * (1 - 0.75 + 0.75 * 3 / 2))
     assert index.match(["cat", "absent"], 1.2, 0.75).scores == pytest.approx([expected, 0, 0])
-
-
-@pytest.mark.parametrize(
-    ("question", "abridged"),
-    [
-        ("What did I tell Will about the IT desk?", "I tell Will about IT desk"),
-        ("A question on vitamin A", "question on vitamin A"),
-        ("What was the?", "What was the?"),
-        ("我住在哪里？", "我住在哪里"),
-    ],
-)
-def test_a_question_is_embedded_without_its_grammar_unless_asked(question, abridged):
-    def topic(config):
-        return parse_query(question, NOW, Episodic(), config).topic
-
-    assert (topic(Config()), topic(Config(whole_question=True))) == (abridged, question)
 
 
 def test_a_paraphrase_is_found_without_a_shared_word(memory):
@@ -123,19 +100,19 @@ def test_within_a_named_month_the_meaning_chooses(memory):
 
 
 @pytest.mark.parametrize(
-    ("question", "vague", "telling", "signal"),
+    ("question", "vague", "telling"),
     [
-        ("How many hens do I keep?", "I keep hens now.", "I keep seven hens now.", "answers_amount"),
-        ("我养了多少只鸡？", "我养了些鸡。", "我养了七只鸡。", "answers_amount"),
-        ("Who tunes my piano?", "A man tunes my piano.", "I had Osric Vane tune my piano.", "answers_name"),
+        ("How many hens do I keep?", "I keep hens now.", "I keep seven hens now."),
+        ("我养了多少只鸡？", "我养了些鸡。", "我养了七只鸡。"),
+        ("When was the piano tuned?", "The piano was tuned.", "The piano was tuned on 3 May."),
     ],
 )
-def test_a_turn_with_the_kind_of_answer_asked_for_gains(memory, question, vague, telling, signal):
+def test_a_turn_with_the_kind_of_answer_asked_for_gains(memory, question, vague, telling):
     chat(memory, 6, vague)
     chat(memory, 7, telling)
-    values = {hit.text: hit.signals[signal] for hit in memory.search(question, now=NOW)}
+    values = {hit.text: hit.signals["answer_type"] for hit in memory.search(question, now=NOW)}
     assert (values[vague], values[telling]) == (0, 1)
-    assert not any(hit.signals[signal] for hit in memory.search(vague, now=NOW))
+    assert not any(hit.signals["answer_type"] for hit in memory.search(vague, now=NOW))
 
 
 def test_that_function_is_the_latest_one_that_the_assistant_gave(memory):
@@ -150,12 +127,12 @@ def test_a_vague_chinese_reference_finds_the_setting(memory):
     assert best(memory, "上次你说的那个参数是什么？") == ids[1]
 
 
-def test_a_replaced_fact_is_shown_after_its_replacement_and_marked(memory):
+def test_a_replaced_fact_is_shown_with_its_replacement_and_marked(memory):
     (new,) = chat(memory, 3, "Big news: we moved to Tromsø!")
     (old,) = chat(memory, 200, "I live in Porto, close to the river.")
     context = memory.recall("Where do I live?", now=NOW)
-    assert context.turn_ids.index(new) < context.turn_ids.index(old)
-    assert "changed on 11 March 2025] user: I live in Porto" in context.text
+    assert {old, new} <= {*context.turn_ids, *context.cited_ids}
+    assert "close to the river. (changed on 11 March 2025)" in context.text
     assert old in memory.recall("Where did I live before?", now=NOW).turn_ids
 
 
@@ -174,13 +151,6 @@ def test_a_replacement_leads_when_asked_what_holds_and_follows_otherwise(memory,
     hits = memory.search(question, k=2, now=NOW)
     assert {hit.id for hit in hits} == set(ids) and answer in hits[0].text
     assert memory.recall(question, now=NOW).accepts(answer)
-
-
-def test_a_replacement_is_not_shown_for_a_fact_that_is_beside_the_point(memory):
-    chat(memory, 200, "I live in Porto.")
-    chat(memory, 100, "I moved to Tromsø.")
-    (debt,) = chat(memory, 3, "I owe Raj 40 pounds for the tickets.")
-    assert memory.recall("How much do I owe Raj?", now=NOW).turn_ids == [debt]
 
 
 def test_a_recalled_turn_shows_its_date_and_what_yesterday_meant(memory):
@@ -207,35 +177,19 @@ def test_multilingual_crosses_languages():
         assert memory.search("我们看了一部关于什么的纪录片？", now=NOW)[0].text == SMALL_TALK[3]
 
 
-def test_the_cross_encoder_is_one_more_signal(memory):
-    memory.configure(reranker="cross-encoder/ms-marco-MiniLM-L6-v2", weights={"reranker": 3})
-    hits = memory.search("What is leaking?", now=NOW)
-    assert hits[0].text == SMALL_TALK[5]
-    assert hits[0].signals["reranker"] == max(hit.signals["reranker"] for hit in hits) > 0
-
-
 @pytest.mark.parametrize(
     "question", ["Who painted the Sistine Chapel?", "How do I solve a quadratic equation?"]
 )
-def test_nothing_is_injected_off_topic(memory, question):
-    context = memory.recall(question, now=NOW)
+def test_the_gate_lets_nothing_through_off_topic(memory, question):
+    context = memory.configure(gate=True).recall(question, now=NOW)
     assert (context.supported, context.text, context.turn_ids) == (False, "", [])
     assert set(context.frame()["reason"]) == {"gated"}
     assert memory.configure(gate=False).recall(question, now=NOW).turn_ids
 
 
-def test_the_gate_sees_that_the_match_is_about_someone_else(memory):
-    said = ("I started learning the cello last month and I love it.", "Lovely! How are your lessons going?")
-    chat(memory, 5, *said, speakers=("Ida", "Raj"))
-    ida, raj = (
-        memory.recall(f"What instrument did {name} start learning?", now=NOW) for name in ("Ida", "Raj")
-    )
-    assert ida.supported and not raj.supported
-
-
 def test_a_stored_question_is_no_support_for_itself(memory):
     memory.add(question := "Who painted the Sistine Chapel?", session="live", at=NOW)
-    context = memory.recall(question, session="live", now=NOW)
+    context = memory.configure(gate=True).recall(question, session="live", now=NOW)
     assert not context.supported
     assert context.messages() == [{"role": "user", "content": question}]
 
@@ -253,3 +207,7 @@ def test_the_first_turn_of_a_memory_is_recalled(said, question):
     with Memory() as memory:
         id = memory.add(said)
         assert memory.recall(question).turn_ids == [id]
+
+
+def test_every_signal_has_a_description():
+    assert all(function.__doc__ for function in SIGNALS.values())

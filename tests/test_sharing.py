@@ -17,7 +17,7 @@ PATIENCE = 30  # Seconds after which a thread counts as stuck.
 
 @pytest.mark.parametrize("shared", [True, False])
 def test_threads_write_read_edit_and_erase_together(tmp_path, shared):
-    config = Config(index="hnsw", gate=False, reinforce=True, open_scopes=1, consolidate_rounds=2)
+    config = Config(index="hnsw", reinforce=True, open_scopes=1, consolidate_rounds=2)
     common = Memory(tmp_path / "m.db", config, embedder=WORDS) if shared else None
 
     def chat(number):

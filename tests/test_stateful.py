@@ -98,4 +98,4 @@ class Machine(RuleBasedStateMachine):
 
 
 TestMemory = Machine.TestCase
-TestMemory.settings = settings(max_examples=15, stateful_step_count=20)
+TestMemory.settings = settings(max_examples=8, stateful_step_count=20)

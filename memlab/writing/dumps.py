@@ -63,16 +63,17 @@ def _json_ready(fields: Iterable[tuple[str, Any]]) -> Record:
 def restore(
     store: Store, writer: Writer, records: Iterable[Mapping[str, Any]], config: Config, revive: bool
 ) -> None:
+    premasked: set[tuple[str, str]] = set()  # Turns that were exported with the masks that they get here.
     try:
         runs = groupby(records, key=lambda record: (record["type"], record.get("scope")))
         for (kind, scope), group in runs:
             while batch := list(islice(group, _BATCH)):
                 if kind == "turn":
-                    _restore_turns(
-                        store, writer, clean_name(scope, "scope"), batch, config.mask_secrets, revive
-                    )
+                    scope = clean_name(scope, "scope")
+                    ids = _restore_turns(store, writer, scope, batch, config.mask_secrets, revive)
+                    premasked.update((scope, id) for id in ids)
                 elif kind == "episode":
-                    _restore_episodes(store, clean_name(scope, "scope"), batch, config)
+                    _restore_episodes(store, clean_name(scope, "scope"), batch, config, premasked)
                 elif kind == "forgotten":
                     store.add_forgotten_keys([_key(record["key"]) for record in batch])
                 else:
@@ -83,7 +84,8 @@ def restore(
 
 def _restore_turns(
     store: Store, writer: Writer, scope: str, records: list[Mapping[str, Any]], mask: bool, revive: bool
-) -> None:
+) -> list[str]:
+    """Returns the ids of the turns that were masked already, and no further now."""
     turns = clean_turns(({name: record.get(name) for name in Turn.__slots__} for record in records), mask)
     by_id = {turn.id: record for turn, record in zip(turns, records, strict=True)}
 
@@ -100,6 +102,7 @@ def _restore_turns(
                 rows.record_use(
                     turn.id, clean_time(uses["last"], "last"), clean_count(uses["count"], "count")
                 )
+    return [turn.id for turn in turns if PLACEHOLDER in turn.text and turn.text == by_id[turn.id]["text"]]
 
 
 def _key(digits: str) -> int:
@@ -140,7 +143,13 @@ def _masked(claims: list[Claim], turn: Turn) -> Iterator[Claim]:
             yield replace(claim, statement=note(text, said.kind, said.confidence))
 
 
-def _restore_episodes(store: Store, scope: str, records: list[Mapping[str, Any]], config: Config) -> None:
+def _restore_episodes(
+    store: Store,
+    scope: str,
+    records: list[Mapping[str, Any]],
+    config: Config,
+    premasked: set[tuple[str, str]],
+) -> None:
     with store.write(scope) as writer:
         waiting: dict[str, dict[str, Turn]] = {}
         for episode in map(_episode, records):
@@ -150,7 +159,8 @@ def _restore_episodes(store: Store, scope: str, records: list[Mapping[str, Any]]
             if waiting[episode.session].keys() >= set(episode.turn_ids):
                 turns = [waiting[episode.session].pop(id) for id in dict.fromkeys(episode.turn_ids)]
                 # The recorded summary and tags may quote what has just been masked.
-                stale = config.mask_secrets and any(PLACEHOLDER in turn.text for turn in turns)
+                masked = {(scope, turn.id) for turn in turns if PLACEHOLDER in turn.text}
+                stale = config.mask_secrets and not masked <= premasked
                 writer.put_episode(summarise(writer, turns, config) if stale else episode)
 
 

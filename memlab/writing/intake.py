@@ -103,7 +103,7 @@ def _from_message(message: Mapping[str, Any]) -> dict[str, Any]:
     """A turn's fields from an OpenAI-shaped message. Only what was said is kept: no image, and no tool call."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, list):
-        parts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
+        parts = (p.get("text") or p.get("refusal") if isinstance(p, Mapping) else p for p in content)
         content = "\n".join(clean_text(part, "content", limits.TURN_CHARACTERS) for part in parts if part)
     own = {name: value for name, value in message.items() if name not in _MESSAGE_FIELDS}
     return {"text": content, "speaker": message.get("name"), **own}

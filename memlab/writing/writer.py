@@ -61,9 +61,8 @@ class Writer:
                 entry = replace(entries[turn.id], claims=claims(turn)) if claims else entries[turn.id]
                 writer.add(entry, await_extraction=self._extracts and turn.role == "user" and not claims)
             config = self.config
-            if not claims and (
-                config.consolidate_rounds or config.consolidate_tokens or config.consolidate_on
-            ):
+            may_trigger = config.consolidate_on and any(entries[turn.id].claims for turn in fresh)
+            if not claims and (config.consolidate_rounds or config.consolidate_tokens or may_trigger):
                 for session in dict.fromkeys(turn.session for turn in fresh):
                     consolidate(writer, session, config, ended=False)
         return fresh
@@ -79,9 +78,13 @@ class Writer:
                 consolidate(writer, name, self.config, ended=True)
 
     def record_uses(self, ids: Iterable[str], time: datetime, scope: str) -> None:
-        with self._store.write(scope) as writer:
-            for id in ids:
-                writer.record_use(id, time)
+        """A recall is worth more than the record of it, so a read-only or full file does not fail it."""
+        try:
+            with self._store.write(scope) as writer:
+                for id in ids:
+                    writer.record_use(id, time)
+        except StorageError as error:
+            _log.warning("%s; this recall does not count as a use", error)
 
     # A fact that a user types is also stored as a turn, to be found, cited and erased like any other.
 
