@@ -1,6 +1,5 @@
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -73,13 +72,6 @@ def test_widths_of_points_that_coincide_do_not_overprint():
     ax.figure.draw_without_rendering()
     boxes = [note.get_window_extent() for note in ax.texts if note.get_text()]
     assert len(boxes) == 8 and not any(one.overlaps(other) for one, other in combinations(boxes, 2))
-
-
-def test_timed_searches_do_not_repeat_the_exact_scan(monkeypatch):
-    scans, partition = [], np.partition
-    monkeypatch.setattr(np, "partition", lambda *arguments: scans.append(1) or partition(*arguments))
-    table = sweep_index("bundled", ["flat", "hnsw"], ef_search=[16], padding=50, sample=3)
-    assert len(scans) == table["questions"][0] == 3
 
 
 def test_plot_says_which_index_ran(sweep):

@@ -24,7 +24,7 @@ from memlab.retrieval.candidates import Candidates
 
 INDEXES = ("flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
 _INGEST_BATCH = 2000
-_SAME_COSINE = 1e-5
+_SAME_COSINE = 1e-6
 _WIDEST = 65_536
 # An index that saves less than this on a search is not worth its misses and its upkeep.
 _WORTHWHILE_MS = 1.0
@@ -35,33 +35,27 @@ Row = dict[str, Any]
 class _IndexProbe:
     """A signal of no weight, which is how a caller gets at a scope's index and each question's vector.
 
-    A whole search takes longer than any index does, and would hide their differences.
+    A whole search takes longer than any index does, and would hide their differences. Only `Memory.signals`
+    works out a signal of no weight, so timed searches do not pay for it.
     """
 
     def __init__(self) -> None:
         self._questions: list[tuple[np.ndarray, float]] = []
-        self.listening = True  # Off while searches are timed, which must not pay for its exact scan.
 
     def __call__(self, c: Candidates) -> float:
-        if not self.listening:
-            return 0.0
-        # Not `@`: BLAS's threads would keep spinning, and slow the first index to be timed.
-        self._scope, cosines = c.scope, np.einsum("ij,j", c.episodic.vectors, c.embedding.vector)
-        self._count = min(c.config.dense_candidates, len(cosines))
-        self._questions.append((c.embedding.vector, np.partition(cosines, -self._count)[-self._count]))
+        """It is called while the index is flat, so what that finds is the standard."""
+        self._scope, self._count = c.scope, min(c.config.dense_candidates, len(c.episodic.vectors))
+        self._questions.append((c.embedding.vector, self._cosines(c.embedding.vector, c.config).min()))
         return 0.0
+
+    def _cosines(self, vector: np.ndarray, config: Config) -> np.ndarray:
+        return self._scope.episodic.vectors[self._scope.index.search(vector, self._count, config)] @ vector
 
     def measure(self, config: Config) -> dict[str, float]:
         """A passage that ties with the last of the exact results counts as one of them."""
-
-        def cosines(vector: np.ndarray) -> np.ndarray:
-            return (
-                self._scope.episodic.vectors[self._scope.index.search(vector, self._count, config)] @ vector
-            )
-
         shares, times = [], []
         for vector, cutoff in self._questions:
-            found, ms = timed(cosines, vector)
+            found, ms = timed(self._cosines, vector, config)
             shares.append(min(1, (found >= cutoff - _SAME_COSINE).sum() / self._count))
             times.append(ms)
         return {"exact_recall": float(np.mean(shares)), "index_p50_ms": float(np.median(times))}
@@ -113,7 +107,7 @@ def sweep_index(
         memory.end_session(None)
         for moment in moments:
             memory.signals(moment.question.text, moment.now)
-        probe.listening, measure = False, partial(_measure, memory, probe, moments)
+        measure = partial(_measure, memory, probe, moments)
         progress = tqdm(curves, "sweeping", leave=False, unit="index", delay=5)
         rows = [row for configs in progress for row in _widening(measure, configs, recall)]
     table = pd.DataFrame(rows).astype({"nprobe": "Int64", "ef_search": "Int64"})

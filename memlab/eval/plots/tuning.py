@@ -68,7 +68,7 @@ def plot_pareto(
 
 def _annotate_apart(ax: Axes, notes: Sequence[tuple[str, tuple[float, float], str]]) -> None:
     """Put each note at the nearest place clear of markers and other notes, with a line if that is far."""
-    ax.figure.draw_without_rendering()  # Sizes on the page are known only once the layout is.
+    ax.figure.figure.draw_without_rendering()  # Sizes on the page are known only once the layout is.
     reach = _MARKER_POINTS * ax.figure.dpi / 72
     taken = [
         Bbox([at - reach, at + reach]) for at in (ax.transData.transform(point) for _, point, _ in notes)

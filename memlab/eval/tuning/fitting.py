@@ -1,6 +1,6 @@
 """Ranking weights fitted to cached signals, and the signals that a fit can do without."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -137,7 +137,7 @@ class Fitter:
 
     def _elimination_steps(
         self, bounds: dict[str, tuple[float, float]], pull: float, metric: str
-    ) -> Iterator[dict[str, object]]:
+    ) -> Iterator[dict[Hashable, object]]:
         kept, dropped, best = list(bounds), "", -np.inf
         while True:
             by_set = self.cross_validated(fit := self.fit(bounds, pull), metric)

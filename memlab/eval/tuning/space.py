@@ -72,7 +72,7 @@ def parse_space(space: Mapping[str, Any], start: Config) -> Space:
     parsed: Space = {}
     for knob, given in _flattened(space):
         listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-        values = [start.replace({knob: value}).knobs().get(knob) for value in listed]
+        values: list[Any] = [start.replace({knob: value}).knobs().get(knob) for value in listed]
         if None in values:  # A config accepts retired knobs, so that old files load.
             raise InputError(f"knob {knob} has been retired, so there is nothing to tune in it")
         if not values:
