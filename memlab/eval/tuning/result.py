@@ -62,7 +62,7 @@ class Tuned:
         if self.elimination is not None:
             return f"To rank with fewer signals, {change}: {effect}."
         if gain.mean <= 0:
-            return f"Keep the starting config, or label more: if you {change}, {effect}, which is no better."
+            return f"Keep the starting config, or label more. It did not help to {change}: {effect}."
         return f"It may help to {change}: {effect}, but that could be chance, so label more to be sure."
 
     def _change(self) -> str:
