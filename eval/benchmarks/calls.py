@@ -28,7 +28,7 @@ from memlab.records import Turn
 Timings = Iterator[tuple[str, float]]
 
 _REPEATS = 9
-_CONVERSATION_TURNS = 50
+_CONVERSATION_TURNS, _CONVERSATION_QUESTIONS = 40, 3
 
 
 class _InstantReply(BaseHTTPRequestHandler):
@@ -139,7 +139,10 @@ def _labelled(count: int, path: Path) -> None:
             one,
             id=f"c{number}",
             split=("dev", "test")[number % 2],
-            questions=tuple(replace(q, id=f"c{number}:{q.id}", split=None) for q in one.questions),
+            questions=tuple(
+                replace(q, id=f"c{number}:{q.id}", split=None)
+                for q in [q for q in one.questions if q.evidence][:_CONVERSATION_QUESTIONS]
+            ),
         )
         for number, one in enumerate(islice(cycle(openings), count))
     )

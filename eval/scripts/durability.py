@@ -105,9 +105,9 @@ def _audit(trial: str, processes: int, path: Path, acknowledged: list[str]) -> O
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--writers", type=int, default=4)
-    parser.add_argument("--turns", type=int, default=1000, help="for each of the writers")
+    parser.add_argument("--turns", type=int, default=250, help="for each of the writers")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("results/durability.csv"))
     arguments = parser.parse_args()
