@@ -101,8 +101,16 @@ def in_company(lines: list[tuple[str, str]], fillers: list[str]) -> Iterator[Exa
         yield Example(message, span, label, 0.5)
 
 
+def file_of(name: str) -> Path:
+    """The official file of a public set, which holds annotations that the loaded set leaves out."""
+    if path := find_file(PUBLIC_SETS[name].sources[0]):
+        return path
+    load_public(name)  # Downloads it, or says why it cannot.
+    return file_of(name)
+
+
 def memora_sessions(split: str) -> list[dict]:
-    personas = files_by_persona(find_file(PUBLIC_SETS["memora"].sources[0]), MEMORA_FILES)
+    personas = files_by_persona(file_of("memora"), MEMORA_FILES)
     chosen = (files for persona, files in personas if (persona in DEV_PERSONAS) == (split == "dev"))
     return [file for files in chosen for file in files if "conversation" in file]
 
@@ -223,8 +231,8 @@ def kinds_found(messages: list[str], detector: Detector, with_vectors: bool) -> 
 def locomo_turns(split: str) -> tuple[list[str], list[str]]:
     """The turns that LoCoMo's observations cite, and the others."""
     ids = {one.id for one in load_public("locomo").conversations if one.split == split}
-    cited, others = [], []
-    for _, record in read_json(find_file(PUBLIC_SETS["locomo"].sources[0])):
+    cited, others = list[str](), list[str]()
+    for _, record in read_json(file_of("locomo")):
         if record["sample_id"] in ids:
             notes = (
                 note for day in record["observation"].values() for notes in day.values() for note in notes

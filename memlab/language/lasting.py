@@ -41,6 +41,10 @@ _BARE = Lazy(
     r"(?:\b(?:this|that|it|please|for me|the following|ok)\b|这[个点些条]|[请你要帮我一定哦啊]|[^\w一-鿿])*"
 )
 _DO_YOU_REMEMBER = Lazy(r"(?:^|[.!?] )remember\b[^.!?]{0,200}\?")
+# It has all the words of the statement that it asks about: "Do I live in York?"
+_ASKS_IF_TRUE = Lazy(
+    r"(?:do|does|am|is|are|was|have|has) (?:i|we|my|our) [^,;]*\?|我[^，, ]{1,10}(?:吗[?？]?|[?？])"
+)
 _PAST = Lazy(r"(?<!'m )(?<!am )(?<!get )(?<!got )(?<!not )\bused to\b|以前|曾经|从前")
 _PRESENT = Lazy(r"\b(?:but|now|lately|these days|any ?more|still)\b|现在|如今|但|后来|最近|还是")
 
@@ -97,6 +101,9 @@ def _asks_to_remember(sentence: str) -> bool:
 def _statements(
     sentence: str, vector: np.ndarray | None, detector: Detector, is_asked_for: bool
 ) -> list[Statement]:
+    folded = fold(sentence)
+    if _ASKS_IF_TRUE.re.fullmatch(folded) and not is_asked_for:
+        return []
     label, confidence = _judge(sentence, vector, detector)
     if is_asked_for:
         label = "fact" if confidence < THRESHOLD or label == "done" else label
@@ -115,7 +122,6 @@ def _statements(
     matter, value = note(sentence)
     if label in ("todo", "done"):
         label, matter, value = "todo", task(sentence), "open" if label == "todo" else "done"
-    folded = fold(sentence)
     is_past = bool(_PAST.re.search(folded)) and not _PRESENT.re.search(folded)
     return [*found, Statement(sentence, cast(FactKind, label), matter, value, confidence, is_past)]
 

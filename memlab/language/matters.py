@@ -63,6 +63,7 @@ _WHEN = (
 _CHINESE_WHEN = "(?:[上这本]个?(?:月|周|星期)|[去今]年|[昨今前]天)?"
 _ME = f"{_CHINESE_WHEN}(?:我们?家?)?{_CHINESE_WHEN}"
 _PROPER = r"(?-i:[A-Z][A-Za-z&'.-]*(?: [A-Z&][A-Za-z&'.-]*){0,3})"
+_SHORT_NAMES = {"nyc": "New York", "new york city": "New York", "sf": "San Francisco", "la": "Los Angeles"}
 _NOT_A_NAME = Lazy(r"\w+day$|(?:not|on|in|at|an?|the|wrong|spel\w+|home|night|asap|back|room|building)\b")
 _NOT_A_FIRM = Lazy(
     r"[家外这那找一]|努力|认真|(?:医院|学校|银行|工厂|单位|.企|)$|.*(?:[的了着]|[上里边面下区楼层路街村嘴店室]$|附近)"
@@ -90,8 +91,9 @@ def _towns() -> frozenset[str]:
 
 def _residence(match: re.Match[str]) -> Iterator[Matter]:
     """Only towns compete: someone in Leeds also lives in England, and may move to Room B or to Postgres."""
-    if (town := match["town"].removesuffix("市")) in _towns():
-        yield Matter("residence", fold(town).removesuffix(" city"), "identity")
+    town = _SHORT_NAMES.get(fold(match["town"]), match["town"].removesuffix("市"))
+    if town in _towns():
+        yield Matter("residence", fold(town), "identity")
 
 
 def _employer(match: re.Match[str]) -> Iterator[Matter]:
