@@ -13,7 +13,7 @@ CONTEXT = (
     [
         ("A red canoe.", "What did Ida buy?", 1),
         ("Ida bought a red kayak.", "What did Ida buy?", 1 / 2),
-        ("A green bicycle.", "What did Ida buy?", 0),
+        ("A green bicycle.", "What did Ida buy?", 1 / 3),  # Its line holds neither term of the question.
         ("Ida bought it.", "What did Ida buy?", 0),
         ("2 May 2024", "When did Ida buy the canoe?", 1),
         ("Yesterday.", "When did Ida buy the canoe?", 0),

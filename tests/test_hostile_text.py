@@ -45,7 +45,7 @@ def exercise(memory, text):
     memory.add("An ordinary turn.", scope=name)
     id = memory.add(text, speaker=name, session=name, id=name, scope=name)
     memory.end_session(name, scope=name)
-    assert id in ids(memory.search(f"ordinary {text}", scope=name))
+    assert (id in ids(memory.search(f"ordinary {text}", scope=name))) == bool(text)
     assert memory.recall(text, session=name, budget=300, scope=name).tokens <= 300
     turn = memory.turn(id, name)
     assert memory.forget(ids=[id], scope=name) == memory.forget(everything=True, scope=name) == 1

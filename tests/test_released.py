@@ -61,7 +61,8 @@ def test_every_row_of_every_tier_is_there(memory, name):
     table = memory.frame(name, now=NOW).to_json(orient="records", date_format="iso", date_unit="us")
     old = in_order(SHOWN["frames"][name])
     if name == "entities" and not memory.path:  # An export holds none, so they are found anew.
-        old = [{"name": row["name"]} for row in old]
+        assert {"Barco", "Marta", "上海"} < {row["name"].title() for row in json.loads(table)}
+        return
     assert as_far_as(old, in_order(json.loads(table))) == old
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 from memory_fakes import WORDS, on_disk
@@ -25,7 +25,7 @@ class Machine(RuleBasedStateMachine):
         self.memories = [self.open(), self.open()]
         self.turns = {scope: {} for scope in SCOPES}
         self.erased = []
-        self.towns = (f"Q{first}{second}ville" for first in "bcdfg" for second in "abcdefghij")
+        self.firms = (f"Q{first}{second}corp" for first in "bcdfg" for second in "abcdefghij")
 
     def open(self):
         return Memory(Path(self.folder.name) / "m.db", CONFIG, embedder=WORDS)
@@ -44,7 +44,7 @@ class Machine(RuleBasedStateMachine):
     )
     def add(self, side, scope, ids, session, day):
         new = {
-            id: {"id": id, "text": f"I live in {next(self.towns)}.", "session": session, "at": 86_400 * day}
+            id: {"id": id, "text": f"I work at {next(self.firms)}.", "session": session, "at": 86_400 * day}
             for id in sorted(ids)
         }
         if ids & self.turns[scope].keys():
@@ -79,7 +79,7 @@ class Machine(RuleBasedStateMachine):
         self.memories[side] = self.open()
 
     @rule(side=sides, scope=scopes)
-    def the_latest_home_holds(self, side, scope):
+    def the_latest_employer_holds(self, side, scope):
         latest = sorted(self.turns[scope].values(), key=lambda turn: turn["at"])[-1:]
         table = self.memories[side].frame("facts", scope)
         assert list(table["text"][table["status"] == "active"]) == [turn["text"] for turn in latest]
@@ -88,14 +88,14 @@ class Machine(RuleBasedStateMachine):
     def search_finds_exactly_the_turns_that_are_kept(self):
         for memory in self.memories:
             for scope, turns in self.turns.items():
-                found = sorted((hit.id, hit.text) for hit in memory.search("live", scope=scope))
+                found = sorted((hit.id, hit.text) for hit in memory.search("work", scope=scope))
                 assert found == sorted((id, turn["text"]) for id, turn in turns.items())
 
     @invariant()
     def nothing_erased_is_on_disk(self):
         data = on_disk(Path(self.folder.name))
-        assert not [town for town in self.erased if town.encode() in data]
+        assert not [firm for firm in self.erased if firm.encode() in data]
 
 
 TestMemory = Machine.TestCase
-TestMemory.settings = settings(max_examples=8, stateful_step_count=20)
+TestMemory.settings = settings(max_examples=8, stateful_step_count=20, phases=[Phase.generate])

@@ -8,13 +8,16 @@ from memlab.language.lasting import find_statements, note_matter
 from memlab.records import Statement, Turn
 from memlab.storage.rows import ScopeWriter
 from memlab.tiers.consolidation import summarise
+from memlab.tiers.working import REMEMBERED
 
 
 def erase(writer: ScopeWriter, turns: Sequence[Turn], config: Config) -> None:
     erased = {turn.id for turn in turns}
     for session in dict.fromkeys(turn.session for turn in turns):
         _rewrite_episodes(writer, session, erased, config)
-    _detach_corrections(writer, erased)
+    typed = (statement for turn in writer.turns_in(REMEMBERED) for statement in writer.statements_of(turn.id))
+    if any(kind == "correction" for _, kind, _ in typed):
+        _detach_corrections(writer, erased)
     writer.delete_turns(turns)
 
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from threading import Condition, Thread
 
 from memlab.errors import MemlabError
-from memlab.language.cues import question_share
+from memlab.language.cues import question_share, self_reference
 from memlab.language.lasting import own_sentences
 from memlab.language.passages import passages
-from memlab.language.patterns import fold
+from memlab.language.patterns import Lazy, fold
 from memlab.language.terms import terms
 from memlab.models.readers import Reader, Schema
 from memlab.records import Statement, Turn
@@ -29,6 +29,11 @@ _PROMPT = (
     "List the lasting facts, preferences, decisions and corrections that the writer of the message states "
     "about themselves. Quote each word for word, and give your confidence in it from 1 to 10. "
     "List none if there are none."
+)
+# A small model quotes these as readily as facts.
+_NOT_ASSERTED = Lazy(
+    r"\b(?:if|unless|would|could|might|imagine|suppose|pretend|wish|maybe|perhaps|(?<!i )(?:sa(?:id|ys)|told))\b"
+    r"|如果|假[如设装]|要是|万一|的话|也许|可能|[他她听据]说"
 )
 _FIELDS = {
     "quote": {"type": "string"},
@@ -99,7 +104,7 @@ class Extraction:
     def _extract(self, scope: str, turn: Turn) -> None:
         # The model reads only sentences that could be kept, which spares it most turns of a chat.
         own = (turn.text[start:stop] for start, stop in own_sentences(turn.text))
-        said = [sentence for sentence in own if not question_share(sentence)]
+        said = [sentence for sentence in own if _is_own_assertion(sentence)]
         text, found = "\n".join(said), []
         for start, stop in passages(text, _PASSAGE_CHARACTERS) if said else ():
             if self._stopped:
@@ -128,6 +133,11 @@ class Extraction:
             for sentence in said
             if _quotes(fact["quote"], sentence)
         ]
+
+
+def _is_own_assertion(sentence: str) -> bool:
+    is_about_self = self_reference(sentence) > 0
+    return is_about_self and not question_share(sentence) and not _NOT_ASSERTED.re.search(fold(sentence))
 
 
 def _quotes(quote: str, sentence: str) -> bool:
