@@ -8,6 +8,7 @@ import numpy as np
 
 from memlab.language.cues import asks_to_resume, asks_when, question_share
 from memlab.language.terms import terms
+from memlab.records import Fact
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
 from memlab.retrieval.derived import add_derived
@@ -24,7 +25,8 @@ _LABEL_CHARACTERS = 30  # What a line costs besides its words.
 _MISSES = 3  # So many lines in a row that do not fit mean that there is no more room.
 _CLOSELY_READ = 3  # The best turns, which the answer most likely rests on.
 _PROFILE_RANK = 10  # A line of the profile brings later turns as a recalled turn of this rank does.
-_URGENCY = {"safety": 0.3, "instruction": 0.3}  # What these count for in the profile, beside their match.
+_SURE = 0.8
+_SURE_BONUS = 0.3  # What a sure line of the profile counts for, beside its match.
 _GREETING_TERMS = 6  # A live session with fewer terms has not yet said what it is about.
 
 
@@ -80,6 +82,12 @@ def _resuming_share(c: Candidates, working: list[int]) -> float:
     return c.config.working_share * c.vagueness if c.query.session is not None else 0.0
 
 
+def _surely_belongs(fact: Fact) -> bool:
+    """Much that people say is loosely about who they are, so that kind is sure only in a plain wording."""
+    is_plain = not fact.matter.startswith("note:")
+    return fact.confirmed or is_plain or (fact.kind != "identity" and fact.confidence >= _SURE)
+
+
 class _Packer:
     """A turn's line has the turn's number as its key, so no turn is shown twice."""
 
@@ -114,29 +122,26 @@ class _Packer:
                 self.reasons[number] = "in working memory"
 
     def add_profile(self, share: float) -> None:
+        """The most relevant first. What is only likely to belong there may take half of the share."""
         c, page, config = self._c, self._page, self._config
         profile = c.scope.semantic.profile(config) if config.profile_share and "l3" in config.tiers else []
         if not profile:
             return
-        passages = np.array([held.passage for held in profile])
-        urgency = [
-            max(_URGENCY.values()) if f.confirmed else f.confidence * _URGENCY.get(f.kind, 0)
-            for f, *_ in profile
-        ]
-        limit, misses = page.spent + share * page.budget, 0
-        for place in np.lexsort((-passages, -(c.likeness(passages) + urgency))).tolist():
+        passages, is_sure = np.array([(held.passage, _surely_belongs(held.fact)) for held in profile]).T
+        start, misses = page.spent, 0
+        for place in np.lexsort((-passages, -(c.likeness(passages) + _SURE_BONUS * is_sure))).tolist():
             fact, passage, _ = profile[place]
-            number = int(self._turn_of[passage])
+            number, limit = int(self._turn_of[passage]), start + share * page.budget / (2 - is_sure[place])
             is_shown = (fact.subject, fact.text) in self._said or (
                 number in page.lines and fact.text in page.lines[number].words
             )
-            if is_shown or number == c.query.asking or not c.is_recallable(fact):
+            if is_shown or number == c.query.asking or page.spent > limit or not c.is_recallable(fact):
                 continue
             lines = {fact.id: self._lines.of_fact(fact, number), **self._later(passage, _PROFILE_RANK)}
             # However small the share, the first line has its place.
             if page.put(lines, limit if page.has("profile") else None):
                 self._said.add((fact.subject, fact.text))
-            elif (misses := misses + 1) == _MISSES:
+            elif is_sure[place] and (misses := misses + 1) == _MISSES:
                 return
 
     def add_ranked(self, ranking: Ranking) -> None:
