@@ -97,7 +97,7 @@ class Config:
         "Scopes held in RAM; the least recently used is reloaded when needed.", low=1)
 
     tiers: tuple[str, ...] = new_knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
-    dense_candidates: int = new_knob("query", 60,
+    dense_candidates: int = new_knob("query", 80,
         "Passages proposed by vector search; 0 turns the route off.")
     keyword_candidates: int = new_knob("query", 40, "Passages proposed by BM25.")
     date_candidates: int = new_knob("query", 20, "Passages proposed from the dates that the question names.")
@@ -153,23 +153,23 @@ class Config:
     working_turns: int = new_knob("query", 6, "Latest turns of the live session that L1 holds.")
     open_turns: int = new_knob("query", 0,
         "How many turns further back L1 keeps todos and unanswered questions.")
-    working_share: float = new_knob("query", 0.35,
+    working_share: float = new_knob("query", 0.3,
         "The share of the budget that L1 may take ahead of recalled turns.", high=1)
     resume_turns: int = new_knob("query", 4,
         "Last turns of the previous session that a new one may be shown; 0 none.")
-    profile_share: float = new_knob("query", 0.2,
+    profile_share: float = new_knob("query", 0.18,
         "The share of the budget that the profile may take ahead of recalled turns; 0 shows none.", high=1)
-    turn_share: float = new_knob("query", 0.2,
+    turn_share: float = new_knob("query", 0.15,
         "The share of the budget that the best turn may take. The second gets half as much, and so on.", high=1)
     excerpt_characters: int = new_knob("query", 200,
         "The least that is shown of a turn that is too long for its share.", low=1)
-    length_cost: float = new_knob("query", 0.7,
+    length_cost: float = new_knob("query", 1.0,
         "The score that a turn gives up, when the budget is shared out, for being e times as long as another.")
     max_turns: int = new_knob("query", 1000, "Recalled turns in a context.")
     min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
     later_turns: int = new_knob("query", 2,
         "Later turns on the same matter that are shown with a statement; 0 only a sure replacement.", high=20)
-    later_similarity: float = new_knob("query", 0.3,
+    later_similarity: float = new_knob("query", 0.35,
         "How alike a later turn must be to go with the best turn. Lower-ranked turns ask for more.", high=1)
     max_facts: int = new_knob("query", 0, "Facts of the ranked turns that are listed by themselves.")
     max_entities: int = new_knob("query", 0, "How many of those may be promoted entities.")
@@ -266,9 +266,11 @@ class Config:
 @cache
 def _preset(name: str) -> Config:
     values = {} if name == "default" else read_toml(PRESET_FOLDER / f"{name}.toml")
-    start = _preset(values.pop("preset")) if "preset" in values else Config()
+    base = values.pop("preset", None)
     if name == "bare":
-        start = Config(weights=dict.fromkeys(start.weights, 0.0))
+        start = Config(weights=dict.fromkeys(_DEFAULT["weights"], 0.0))
+    else:
+        start = _preset(base) if base else Config()
     return start.replace(_fitted(name)).replace(values)
 
 

@@ -88,7 +88,7 @@ class VectorIndex:
         k = min(self._index.ntotal, k * config.pq_refine if "pq" in self.kind else k)
         # A mask thins out what a search visits, so the search widens to match, until a scan is cheaper.
         widening = 1 if eligible is None else len(eligible) // max(1, int(np.count_nonzero(eligible)))
-        if eligible is not None and widening > _MOST_WIDENING:
+        if eligible is not None and (widening > _MOST_WIDENING or not eligible.any()):
             allowed = np.flatnonzero(eligible)
             return allowed[np.argsort(-(self._vectors[allowed] @ query))[:k]]
         bitmap = None if eligible is None else np.packbits(eligible, bitorder="little")

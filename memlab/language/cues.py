@@ -55,6 +55,12 @@ _AMOUNT_TERMS = frozenset(
         两 二 三 四 五 六 七 八 九 十 百 千 万 半"""
     )
 )
+_CHANGE_TERMS = frozenset(
+    terms(
+        """switch instead anymore swap replace migrate quit ditch drop scrap cancel reschedule postpone change
+        stop move sold 换 改 搬 戒 辞 挪 卖 停"""
+    )
+) | {"不再", "取消"}
 
 # People ask for "that function" where a turn only shows `load_rows()`, so it is indexed by its kind.
 _KINDS = [
@@ -121,6 +127,11 @@ def asks_amount(question: str) -> bool:
 def has_amount(indexed: list[str]) -> bool:
     """Whether a passage with these terms holds a number."""
     return not _AMOUNT_TERMS.isdisjoint(indexed) or bool(_DIGIT.search("".join(indexed)))
+
+
+def tells_of_change(indexed: list[str]) -> bool:
+    """Whether a passage with these terms has a word of change, whatever it is that changed."""
+    return not _CHANGE_TERMS.isdisjoint(indexed)
 
 
 def points_back(question: str) -> bool:

@@ -17,6 +17,7 @@ from memlab.retrieval.routes import Probe, Routes
 from memlab.tiers.episodic import NO_PASSAGE
 from memlab.tiers.lifecycle import DAY_SECONDS, reachable, recallable
 from memlab.tiers.scope import Scope
+from memlab.tiers.semantic import Held
 
 _TINY = 1e-9
 _LIVE_TURNS = 2  # One exchange says what the conversation is on.
@@ -170,12 +171,16 @@ class Candidates:
         both = self.legible * self.cosine + (2 - self.legible) * (self.term_weights @ self.has_term)
         return min(1.0, max(0.0, float(both.max()) / 2))
 
-    def replacements(self, number: int) -> list[int]:
-        """The passages that say what holds now, where a turn's facts surely hold no longer."""
+    def outdated(self, number: int) -> list[Held]:
+        """A turn's facts that surely hold no longer, where what replaced them may be shown."""
         if "l3" not in self.config.tiers or not self.scope.semantic.may_be_outdated(number):
             return []
-        stated = self.scope.semantic.stated_in(number, self.config)
-        return [p for *_, p in stated if p is not None and (self.mask is None or self.mask[p])]
+        replaced = (
+            held
+            for held in self.scope.semantic.stated_in(number, self.config)
+            if held.replacement is not None
+        )
+        return [held for held in replaced if self.mask is None or self.mask[held.replacement]]
 
     def similarity_to(self, vector: np.ndarray) -> np.ndarray:
         return self.legible * relative(self.vectors @ vector, self.centre @ vector)

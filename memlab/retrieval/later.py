@@ -9,6 +9,7 @@ from memlab.retrieval.routes import Routes
 
 _PROPOSED = 8
 _TERMS = 24
+_CHANGE = 0.2  # The similarity that a word of change is worth.
 _NEWS = (
     0.1  # What a lasting statement gains, and one from another session: either is likelier to be a change.
 )
@@ -36,14 +37,21 @@ def _search(c: Candidates, passage: int) -> list[tuple[float, int]]:
         return []
     # What all of a scope's passages share says nothing of the matter.
     routes, vector = Routes(c.scope, is_later, c.config), unit(episodic.vectors[passage] - c.centre)
-    found = routes.by_vector(vector, _PROPOSED) if c.config.dense_candidates else np.zeros(0, np.intp)
+    # A change to a statement may share nothing with it but its kind of matter, so those have a route too.
+    is_change = (rows["tells_of_change"] > 0) & bool(row["lasting"])
+    count = _PROPOSED if c.config.dense_candidates else 0
+    found = [
+        routes.by_vector(vector, count),
+        routes.among(is_change).by_vector(vector, count * bool(row["lasting"])),
+    ]
     lexical = None
     if is_chinese(text):  # The default embedder cannot read it, so shared words count as much.
         lexical = c.match_terms(c.rarest(terms(text), _TERMS)).scores
-        found = np.union1d(found, routes.by_keyword(lexical, _PROPOSED))
-    alike = unit(episodic.vectors.take(found, 0) - c.centre) @ vector
+        found.append(routes.by_keyword(lexical, _PROPOSED))
+    later = np.unique(np.concatenate(found))
+    alike = unit(episodic.vectors.take(later, 0) - c.centre) @ vector
     if lexical is not None:
-        alike = alike / 2 + lexical[found] / (lexical[passage] or 1)
-    near = rows.take(found)
+        alike = alike / 2 + lexical[later] / (lexical[passage] or 1)
+    near, alike = rows.take(later), alike + _CHANGE * is_change[later]
     order = np.argsort(-(alike + _NEWS * (near["lasting"] + (near["session"] != row["session"]))))
-    return list(zip(alike[order].tolist(), found[order].tolist(), strict=True))
+    return list(zip(alike[order].tolist(), later[order].tolist(), strict=True))

@@ -26,7 +26,7 @@ _MISSES = 3  # So many lines in a row that do not fit mean that there is no more
 _CLOSELY_READ = 3  # The best turns, which the answer most likely rests on.
 _PROFILE_RANK = 10  # A line of the profile brings later turns as a recalled turn of this rank does.
 _SURE = 0.8
-_SURE_BONUS = 0.3  # What a sure line of the profile counts for, beside its match.
+_URGENCY_BONUS = 0.3  # What a step of urgency counts for in the profile, beside the match.
 _GREETING_TERMS = 6  # A live session with fewer terms has not yet said what it is about.
 
 
@@ -82,10 +82,12 @@ def _resuming_share(c: Candidates, working: list[int]) -> float:
     return c.config.working_share * c.vagueness if c.query.session is not None else 0.0
 
 
-def _surely_belongs(fact: Fact) -> bool:
-    """Much that people say is loosely about who they are, so that kind is sure only in a plain wording."""
+def _urgency(fact: Fact) -> int:
+    """2 for a sure matter of safety, 1 for another that surely belongs in the profile, and else 0."""
     is_plain = not fact.matter.startswith("note:")
-    return fact.confirmed or is_plain or (fact.kind != "identity" and fact.confidence >= _SURE)
+    # Much that people say is loosely about who they are, so that kind is sure only in a plain wording.
+    is_sure = fact.confirmed or is_plain or (fact.kind != "identity" and fact.confidence >= _SURE)
+    return is_sure * (2 if fact.kind == "safety" or fact.matter.startswith("allergy:") else 1)
 
 
 class _Packer:
@@ -127,11 +129,14 @@ class _Packer:
         profile = c.scope.semantic.profile(config) if config.profile_share and "l3" in config.tiers else []
         if not profile:
             return
-        passages, is_sure = np.array([(held.passage, _surely_belongs(held.fact)) for held in profile]).T
+        passages, urgency = np.array([(held.passage, _urgency(held.fact)) for held in profile]).T
         start, misses = page.spent, 0
-        for place in np.lexsort((-passages, -(c.likeness(passages) + _SURE_BONUS * is_sure))).tolist():
+        for place in np.lexsort((-passages, -(c.likeness(passages) + _URGENCY_BONUS * urgency))).tolist():
             fact, passage, _ = profile[place]
-            number, limit = int(self._turn_of[passage]), start + share * page.budget / (2 - is_sure[place])
+            number, limit = (
+                int(self._turn_of[passage]),
+                start + share * page.budget / (1 if urgency[place] else 2),
+            )
             is_shown = (fact.subject, fact.text) in self._said or (
                 number in page.lines and fact.text in page.lines[number].words
             )
@@ -141,7 +146,7 @@ class _Packer:
             # However small the share, the first line has its place.
             if page.put(lines, limit if page.has("profile") else None):
                 self._said.add((fact.subject, fact.text))
-            elif is_sure[place] and (misses := misses + 1) == _MISSES:
+            elif urgency[place] and (misses := misses + 1) == _MISSES:
                 return
 
     def add_ranked(self, ranking: Ranking) -> None:
@@ -211,7 +216,7 @@ class _Packer:
     def _later(self, passage: int, rank: int) -> dict[Hashable, Line]:
         """What surely replaced a passage's facts, and the likeliest changes. A lower rank asks for more."""
         c, config, number = self._c, self._config, int(self._turn_of[passage])
-        found = c.replacements(number)
+        found = [held.replacement for held in c.outdated(number) if held.replacement is not None]
         if config.later_turns:
             least = config.later_similarity + math.log(rank) / 10
             found += later_passages(c, passage, least, config.later_turns if rank == 1 else 1)

@@ -95,24 +95,18 @@ class Ranking:
                     yield ranked
 
     def _with_replacements(self, stale: Ranked) -> list[Ranked]:
-        """They go first where the message asks what holds, and not about the past or for the old value."""
-        c = self.candidates
-        turns = c.episodic.passages["turn"]
-        current = [
-            Ranked(int(turns[passage]), passage, stale.column) for passage in c.replacements(stale.number)
-        ]
-        if not current or c.query.dates or asks_about_past(c.query.text):
-            return [stale, *current]
-        asked, others = set(c.terms), c.turn(stale.column).text
-        for fact, _, replacement in c.scope.semantic.stated_in(stale.number, c.config):
-            if replacement is not None:
-                others = others.replace(fact.text, "")
-                if asked & set(terms(fact.value)) and not asked & set(terms(fact.text)) - set(
-                    terms(fact.value)
-                ):
-                    return [stale, *current]
-        is_on_the_rest = len(asked & set(terms(others))) > len(asked) / 2
-        return [stale, *current] if is_on_the_rest else [*current, stale]
+        """One goes first if the message asks what holds on its matter: not the past, nor the old value."""
+        c, ahead, behind = self.candidates, [], []
+        asked, text = set(c.terms), c.turn(stale.column).text
+        looks_back = c.query.dates or asks_about_past(c.query.text)
+        for fact, _, passage in c.outdated(stale.number):
+            assert passage is not None
+            shared = asked.intersection(terms(fact.text))
+            is_on_it = len(shared) >= len(asked.intersection(terms(text.replace(fact.text, ""))))
+            seeks_old_value = shared and shared <= set(terms(fact.value))
+            current = Ranked(int(c.episodic.passages["turn"][passage]), passage, stale.column)
+            (ahead if is_on_it and not (looks_back or seeks_old_value) else behind).append(current)
+        return [*ahead, stale, *behind]
 
     def hits(self, k: int) -> list[Hit]:
         return self.shortlist(list(islice(self.by(self.scores), k))).hits() if k else []

@@ -1,4 +1,4 @@
-"""The routes that propose a message's candidates: keywords, vectors, dates and recency."""
+"""The routes that propose a message's candidates: keywords, vectors, dates, amounts and recency."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memlab.config import Config
+from memlab.language import cues
 from memlab.retrieval.query import Query
 from memlab.tiers.episodic import NO_PASSAGE, Episodic
 from memlab.tiers.scope import Scope
@@ -35,7 +36,7 @@ class Routes:
 
     def __init__(self, scope: Scope, mask: np.ndarray | None, config: Config) -> None:
         self._index, self._episodic, self._passages = scope.index, scope.episodic, scope.episodic.passages
-        self._mask, self._config = mask, config
+        self._scope, self._mask, self._config = scope, mask, config
 
     def propose(self, query: Query, probes: Sequence[Probe], at_least: int) -> np.ndarray:
         """The routes widen until they give `at_least` texts: one long or repeated turn can fill them."""
@@ -43,6 +44,9 @@ class Routes:
         while True:
             found = [self._by_recency(config.recent_candidates * width)]
             found += self._by_date(query, probes[0], config.date_candidates * width)
+            if cues.asks_amount(query.text):  # The entries of a total may share no word with the question.
+                has_amount = self._passages["has_amount"] * self._passages["is_user"] > 0
+                found.append(self.among(has_amount).by_vector(probes[0].vector, config.dense_candidates // 2))
             for place, probe in enumerate(probes, 1):
                 found.append(self.by_keyword(probe.bm25, config.keyword_candidates * width // place))
                 found.append(self.by_vector(probe.vector, config.dense_candidates * width // place))
@@ -53,6 +57,9 @@ class Routes:
             if mask is not None and mask.sum() <= at_least * width:
                 return np.flatnonzero(mask)
             width *= 4
+
+    def among(self, wanted: np.ndarray) -> "Routes":
+        return Routes(self._scope, wanted if self._mask is None else wanted & self._mask, self._config)
 
     def _allowed(self, wanted: np.ndarray) -> np.ndarray:
         return (wanted if self._mask is None else wanted & self._mask).nonzero()[0]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from memlab.indexes.keywords import KeywordIndex
-from memlab.language.cues import has_amount, indexed_terms
+from memlab.language.cues import has_amount, indexed_terms, tells_of_change
 from memlab.records import Episode, Turn
 from memlab.storage.rows import Batch
 
@@ -38,6 +38,7 @@ PASSAGE = np.dtype(
         ("personal", np.float64),  # How much it speaks of its speaker.
         ("new_topic", np.float64),  # 1 less its cosine with the turn before.
         ("has_amount", np.float64),
+        ("tells_of_change", np.float64),
         ("is_user", np.float64),
         ("lasting", np.float64),  # The confidence of the surest lasting statement in it.
         ("confirmed", np.float64),  # Whether the user confirmed one.
@@ -180,6 +181,7 @@ class Episodic:
         terms = [indexed.split() for indexed in stored["terms"]]
         for own in terms:
             self.keywords.add(own)
+        rows["tells_of_change"] = list(map(tells_of_change, terms))
         rows["has_amount"], rows["new_topic"] = list(map(has_amount, terms)), 1
         rows["code_count"] = [len(codes) // code_bytes for codes in stored["codes"]]
         rows["first_code"] = len(self.codes) + rows["code_count"].cumsum() - rows["code_count"]

@@ -1,5 +1,7 @@
 """L1: the end of a live session. It is read from L2's copy in RAM, so no turn can fall between the two."""
 
+from itertools import islice
+
 import numpy as np
 
 from memlab.config import Config
@@ -14,7 +16,9 @@ def working_turns(scope: Scope, session: str | None, config: Config, without: in
     if session is None or "l1" not in config.tiers or not config.working_turns:
         return []
     reach = config.working_turns + config.open_turns
-    numbers = [n for n in scope.episodic.sessions.get(session, [])[-reach - 1 :] if n != without][-reach:]
+    # A message that only calls a tool has no text.
+    latest = reversed(scope.episodic.sessions.get(session, []))
+    numbers = list(islice((n for n in latest if n != without and scope.episodic.turns[n].text), reach))[::-1]
     earlier = numbers[: -config.working_turns]
     still_open = [
         n for n, after in zip(earlier, numbers[1:], strict=False) if _is_open(scope, n, after, config)
