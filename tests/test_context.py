@@ -221,6 +221,9 @@ def test_a_name_that_is_also_a_word_counts_only_as_a_name(memory):
         "Which one are we using for tasks?",
     ),
     ("Swimming is on Mondays at six.", "The pool shifted our swim slot to Thursdays.", "When is swimming?"),
+    ("I drive a Skoda.", "I drive a Volvo now.", "Which tyres fit a Skoda?"),
+    ("I love liquorice.", "I can't stand liquorice.", "Which sweets do I love?"),
+    ("We rent a flat in Leeds.", "We moved to St. Albans.", "What is on in Leeds?"),
     ("项目的数据库我们选了MySQL。", "受够了，数据库换成PostgreSQL。", "我们用的是哪个数据库？"),
     ("我住在南昌。", "我上个月搬到厦门了。", "南昌有什么好吃的？"),
 )

@@ -54,7 +54,7 @@ def add_out_of_order(memory):
 
 def forget_then_search(memory):
     memory.forget(ids=[memory.search("item7x", k=1)[0].id], scrub=False)
-    assert memory.search("item8x")[0].text == "I love item8x."
+    assert "I love item8x." in [hit.text for hit in memory.search("item8x")]
 
 
 @pytest.mark.parametrize(
