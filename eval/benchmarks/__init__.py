@@ -1,1 +1,1 @@
-"""Sections of eval/benchmark.py. Each has `run(scratch, quick)`; its table's `attrs` join the manifest."""
+"""One module for each section of the benchmarks. Its `run(scratch, quick)` returns the rows of a table."""
