@@ -22,37 +22,38 @@ _RETIRED_KNOBS = (
     *("gate_weights", "facts_only"),
 )
 _RETIRED_SIGNALS = (
-    *(
-        "reranker",
-        "update",
-        "summary",
-        "entity",
-        "previous",
-        "following",
-        "two_before",
-        "two_after",
-        "session",
-    ),
-    *(
-        "assistant_role",
-        "said_on",
-        "happened_near",
-        "answers_when",
-        "answers_name",
-        "answers_amount",
-        "latest",
-    ),
-    *("question", "brevity", "lead", "novelty", "opening", "first_mention"),
+    *("reranker", "update", "summary", "entity", "previous", "following", "two_before", "two_after"),
+    *("session", "assistant_role", "said_on", "happened_near", "answers_name", "answers_amount", "latest"),
+    *("question", "brevity", "lead", "opening", "first_mention"),
 )
+_RENAMED_SIGNALS = {"novelty": "new_topic", "answers_when": "answer_type"}
 _FORMAT_1_KINDS = ["preference", "fact", "decision", "correction"]
+# A design of format 1 is known by the weights that it zeroed. It names neither what the default has gained
+# since, nor the defaults of its time.
+_ZEROED_BY_A_DESIGN = ("weights.update", "weights.tokens", "weights.brevity")
+_FORMAT_1_DESIGN = {
+    **dict.fromkeys(("weights.live", "profile_share", "resume_turns", "later_turns", "length_cost"), 0),
+    "show_today": False,
+    "gate": True,
+    "working_share": 0.5,
+    "turn_share": 0.3,
+    "max_facts": 2,
+}
 
 
 def migrated(values: Mapping[str, Any]) -> dict[str, Any]:
     """Knobs as an earlier release may have written them, in today's names."""
-    retired = {f"weights.{name}" for name in _RETIRED_SIGNALS}
-    kept = {n: v for n, v in values.items() if n.partition(".")[0] not in _RETIRED_KNOBS and n not in retired}
-    if isinstance(weights := kept.get("weights"), Mapping):
-        kept["weights"] = {name: weight for name, weight in weights.items() if name not in _RETIRED_SIGNALS}
+    flat = dict(values)
+    if isinstance(flat.get("weights"), Mapping):
+        flat = {f"weights.{name}": weight for name, weight in flat.pop("weights").items()} | flat
+    is_design = all(flat.get(name) == 0 for name in _ZEROED_BY_A_DESIGN)
+    kept: dict[str, Any] = dict(_FORMAT_1_DESIGN) if is_design else {}
+    for name, value in flat.items():
+        table, _, signal = name.partition(".")
+        if table == "weights" and signal in _RENAMED_SIGNALS:
+            kept[f"weights.{_RENAMED_SIGNALS[signal]}"] = value
+        elif table not in _RETIRED_KNOBS and not (table == "weights" and signal in _RETIRED_SIGNALS):
+            kept[name] = value
     if values.get("facts_only") is True:
         kept["tiers"] = [tier for tier in kept.get("tiers", ("l1", "l3")) if tier != "l2"]
     if kept.get("fact_kinds") == _FORMAT_1_KINDS:  # They were all the kinds that there were.

@@ -105,6 +105,7 @@ def test_an_exact_copy_of_a_presets_file_equals_the_preset(tmp_path, name):
 
 
 def test_retired_knobs_are_accepted_and_keep_their_meaning():
-    retired = {"score_margin": 3, "gate_weights.bias": 1, "weights.novelty": 1, "weights": {"lead": 1}}
+    retired = {"score_margin": 3, "gate_weights.bias": 1, "weights.brevity": 1, "weights": {"lead": 1}}
     assert Config().replace(retired) == Config()
+    assert Config().replace({"weights.novelty": 7}).weights["new_topic"] == 7
     assert Config().replace(facts_only=True).tiers == ("l1", "l3")

@@ -12,6 +12,7 @@ import pytest
 from memory_fakes import facts
 
 from memlab import Config, Memory, import_chats
+from memlab.config import read_toml
 from memlab.errors import StorageError
 from memlab.storage import database
 from memlab.storage.migrations import MIGRATIONS
@@ -113,3 +114,9 @@ def test_a_saved_config_keeps_its_values():
     kept = {name: value for name, value in saved.items() if name in config.knobs() and name != "fact_kinds"}
     assert len(kept) > 60 and kept == {name: tomllib.loads(config.to_toml())[name] for name in kept}
     assert config.fact_kinds == Config().fact_kinds and config.weights["dense"] == saved["weights"]["dense"]
+
+
+@pytest.mark.parametrize("design", ["funnel", "hybrid", "distill", "anchor", "typed"])
+def test_a_file_made_with_a_design_still_has_that_design(design):
+    stored = read_toml(RELEASED.with_name("designs-0.1.0.toml"))[design]
+    assert Config().replace(stored).knobs() == Config.load(design).knobs()
