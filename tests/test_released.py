@@ -119,4 +119,5 @@ def test_a_saved_config_keeps_its_values():
 @pytest.mark.parametrize("design", ["funnel", "hybrid", "distill", "anchor", "typed"])
 def test_a_file_made_with_a_design_still_has_that_design(design):
     stored = read_toml(RELEASED.with_name("designs-0.1.0.toml"))[design]
-    assert Config().replace(stored).knobs() == Config.load(design).knobs()
+    unused = {"max_facts": 0} if design == "anchor" else {}  # It has no L3.
+    assert Config().replace(stored | unused).knobs() == Config.load(design).knobs()

@@ -28,9 +28,8 @@ class Scope:
         self.episodic = Episodic()
         self.semantic = Semantic(self.episodic)
         self.index = VectorIndex(snapshot)
-        self.later: dict[
-            int, list[tuple[float, int]]
-        ] = {}  # What `retrieval.later` found since the last write.
+        # What `retrieval.later` found since the last write.
+        self.later: dict[int, list[tuple[float, int]]] = {}
         self.lines: dict[Hashable, Any] = {}  # What `retrieval.lines` has made since the last erasure.
         self.embedder_checked = False  # Once is enough: re-embedding starts a new epoch, and so a new Scope.
 

@@ -100,7 +100,7 @@ def _is_missing(value: Any) -> bool:
 
 
 def _from_message(message: Mapping[str, Any]) -> dict[str, Any]:
-    """A turn's fields from an OpenAI-shaped message. Only what was said is kept: no image, and no tool call."""
+    """A turn's fields from an OpenAI-shaped message. Only what was said is kept: no image or tool call."""
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, list):
         parts = (p.get("text") or p.get("refusal") if isinstance(p, Mapping) else p for p in content)
