@@ -12,10 +12,10 @@ from memlab.language.terms import is_chinese
 NOW = datetime(2024, 5, 22, 12, tzinfo=UTC)
 WEDNESDAY = 7  # Days before NOW: 15 May 2024.
 TOPICS = {
-    "en": "sourdough,tide tables,jazz chords,bicycle gears,solar eclipses,tax brackets,chess openings,compost,"
-    "Roman roads,spreadsheets,bird migration,knitting,volcanoes,train timetables,espresso,mortgage rates,"
-    "watercolours,regular expressions,marathon training,antibiotics,door locks,postal codes,dinner parties,"
-    "text editors,office plants",
+    "en": "sourdough,tide tables,jazz chords,bicycle gears,solar eclipses,tax brackets,chess openings,"
+    "compost,Roman roads,spreadsheets,bird migration,knitting,volcanoes,train timetables,espresso,"
+    "mortgage rates,watercolours,regular expressions,marathon training,antibiotics,door locks,postal codes,"
+    "dinner parties,text editors,office plants",
     "zh": "发面,潮汐,爵士和弦,自行车变速,日食,个税,围棋布局,堆肥,古罗马道路,电子表格,候鸟迁徙,织毛衣,火山,"
     "列车时刻,手冲咖啡,房贷利率,水彩画,正则表达式,马拉松训练,抗生素,门锁,邮政编码,家庭聚餐,文本编辑器,绿植",
 }

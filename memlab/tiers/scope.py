@@ -102,7 +102,7 @@ class OpenScopes:
         if not (scope.episodic.numbers and config.dense_candidates):
             return False
         scope.index.sync(scope.episodic.vectors, config)
-        # The index still holds the vectors of turns erased since it was loaded, and those must not reach disk.
+        # The index still holds the vectors of turns erased since it was loaded, which must not reach disk.
         if (
             scope.index.worth_saving
             and not scope.episodic.erased_count

@@ -32,8 +32,8 @@ _PROMPT = (
 )
 # A small model quotes these as readily as facts.
 _NOT_ASSERTED = Lazy(
-    r"\b(?:if|unless|would|could|might|imagine|suppose|pretend|wish|maybe|perhaps|(?<!i )(?:sa(?:id|ys)|told))\b"
-    r"|如果|假[如设装]|要是|万一|的话|也许|可能|[他她听据]说"
+    r"\b(?:if|unless|would|could|might|imagine|suppose|pretend|wish|maybe|perhaps)\b"
+    r"|\b(?<!\bi )(?:sa(?:id|ys)|told)\b|如果|假[如设装]|要是|万一|的话|也许|可能|[他她听据]说"
 )
 _FIELDS = {
     "quote": {"type": "string"},

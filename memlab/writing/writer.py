@@ -182,7 +182,7 @@ class Writer:
         return ids.union(*(fact.source_ids for fact in facts if fact.id in others))
 
     def scrub(self, must: bool) -> None:
-        """Clear the file's bytes of all that any process has erased. Unless it `must`, a failure is logged."""
+        """Clear the file's bytes of all that any process has erased. Unless it `must`, failure is logged."""
         self.owes_scrub = False
         try:
             self._store.scrub_if_requested()
