@@ -121,3 +121,10 @@ def test_a_file_made_with_a_design_still_has_that_design(design):
     stored = read_toml(RELEASED.with_name("designs-0.1.0.toml"))[design]
     unused = {"max_facts": 0} if design == "anchor" else {}  # It has no L3.
     assert Config().replace(stored | unused).knobs() == Config.load(design).knobs()
+
+
+def test_an_old_figure_is_shown_with_its_new_value(path):
+    with Memory(path, None) as memory:
+        memory.add("The port is now 9090.", speaker="Ana", at="2025-01-01")
+        text = memory.recall("What is the port?", now=NOW, budget=300).text
+    assert text.index("8081") < text.index("9090")
