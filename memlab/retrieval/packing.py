@@ -187,15 +187,10 @@ class _Packer:
     def _add_turn(self, number: int, passage: int, rank: int) -> bool:
         """Add a turn with what was said later on its matter, or neither."""
         c, config, page = self._c, self._config, self._page
-        turn = c.episodic.turns[number]
-        is_shown = (turn.who, turn.text) in self._said or number in page.lines
-        if len(repeats := c.episodic.repeats[turn.who, turn.text]) > 1:
-            # One line stands for all, where it was last said: something else may have been said between.
-            allowed = (n for n in repeats if c.mask is None or c.mask[c.episodic.passages_of(n).start])
-            latest = max(allowed, key=lambda n: (c.episodic.turns[n].time, n))
-            passage += c.episodic.passages_of(latest).start - c.episodic.passages_of(number).start
-            if latest != number:
-                self.reasons[number], number = "duplicate", latest
+        turn, (latest, passage) = c.episodic.turns[number], self._last_said(number, passage)
+        is_shown = (turn.who, turn.text) in self._said or latest in page.lines
+        if latest != number:
+            self.reasons[number], number = "duplicate", latest
             if is_shown:
                 return True
         lines = self._later(passage, rank) if rank <= _CLOSELY_READ or self._lasting[passage] else {}
@@ -213,6 +208,16 @@ class _Packer:
                 return True
         return False
 
+    def _last_said(self, number: int, passage: int) -> tuple[int, int]:
+        """One line stands for a turn's repeats, at the last of them: something else may be said between."""
+        c, episodic = self._c, self._c.episodic
+        repeats = episodic.repeats[episodic.turns[number].who, episodic.turns[number].text]
+        if len(repeats) == 1:
+            return number, passage
+        allowed = (n for n in repeats if c.mask is None or c.mask[episodic.passages_of(n).start])
+        latest = max(allowed, key=lambda n: (episodic.turns[n].time, n))
+        return latest, passage + episodic.passages_of(latest).start - episodic.passages_of(number).start
+
     def _later(self, passage: int, rank: int) -> dict[Hashable, Line]:
         """What surely replaced a passage's facts, and the likeliest changes. A lower rank asks for more."""
         c, config, number = self._c, self._config, int(self._turn_of[passage])
@@ -222,7 +227,8 @@ class _Packer:
             found += later_passages(c, passage, least, config.later_turns if rank == 1 else 1)
         lines: dict[Hashable, Line] = {}
         for later in found:
-            if (number := int(self._turn_of[later])) not in self._page.lines:
+            number, later = self._last_said(int(self._turn_of[later]), later)
+            if number not in self._page.lines:
                 characters = config.excerpt_characters
                 lines[number] = self._lines.of_turn("turns", number, later, characters, self._asks_about_time)
         return lines

@@ -1,5 +1,6 @@
 """Ranking signals. Each gives one value per candidate; a score is their sum under `Config.weights`."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -71,9 +72,13 @@ def live(c: Candidates) -> np.ndarray | float:
 
 
 @signal
-def speaker(c: Candidates) -> np.ndarray | float:
-    """Whether it was said by someone whom the message names."""
-    return sum((c.rows["who"] == c.episodic.people[name] for name in c.query.people), 0.0)
+def speaker(c: Candidates) -> np.ndarray:
+    """Whether it was said by someone whom the message names: 1 for one of two talkers, and 2 for a rare one."""
+    episodic, values = c.episodic, np.zeros(len(c))
+    for name in c.query.people:
+        rarity = math.log2(len(episodic.numbers) / episodic.turns_by[name]) if episodic.turns_by[name] else 0
+        values = values + min(rarity, 2) * (c.rows["who"] == episodic.people[name])
+    return values
 
 
 @signal

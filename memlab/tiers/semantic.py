@@ -18,7 +18,7 @@ from memlab.records import Claim, Fact, Statement
 from memlab.tiers.episodic import Episodic
 
 Matter = tuple[str, str]  # Whom it is about, and what.
-Key = tuple[str, str]  # A person, and a term.
+Key = tuple[str, bool, str]  # Whom it is about, whether it is a to-do, and a term.
 
 _COMMON = 30  # A term that so many matters share singles none out.
 
@@ -56,11 +56,14 @@ class Semantic:
         # The matters whose latest claim holds a term, and those whose latest claim ends what holds it.
         self._about: dict[Key, set[Matter]] = {}
         self._enders: dict[Key, set[Matter]] = {}
+        self._ends_facts = False  # Whether any claim ends something other than a to-do.
+        self._entries: dict[Matter, tuple[dict[Key, set[Matter]], frozenset[Key]]] = {}  # Where each stands.
 
     def add(self, id: str, claim: Claim) -> None:
         number, statement = self._episodic.numbers[id], claim.statement
         matter = (self._episodic.turns[number].who, statement.matter)
         claims = self._claims.setdefault(number, {})
+        self._ends_facts |= bool(statement.ends) and statement.kind != "todo"
         with self._changing(matter) as history:
             if old := claims.get((matter, statement.value)):
                 del history[bisect_left(history, self._said(number, old))]
@@ -88,6 +91,7 @@ class Semantic:
                 table[key].remove(matter)
                 if not table[key]:
                     del table[key]
+            del self._entries[matter]
         yield history
         if history:
             table, keys = self._index_entries(matter)
@@ -98,10 +102,16 @@ class Semantic:
             del self._histories[matter]
             self._standing.pop(matter, None)
 
-    def _index_entries(self, matter: Matter) -> tuple[dict[Key, set[Matter]], list[Key]]:
-        claim = self._claim(matter, self._histories[matter][-1])
-        table = self._enders if claim.statement.ends else self._about
-        return table, [(matter[0], term) for term in _key_terms(claim.statement)]
+    def _index_entries(self, matter: Matter) -> tuple[dict[Key, set[Matter]], frozenset[Key]]:
+        if matter not in self._entries:
+            said = self._claim(matter, self._histories[matter][-1]).statement
+            is_todo = said.kind == "todo"
+            own = said.ends.split() or (
+                said.matter.partition(":")[2].split() if is_todo else terms(said.text)
+            )
+            keys = frozenset((matter[0], is_todo, term) for term in own)
+            self._entries[matter] = self._enders if said.ends else self._about, keys
+        return self._entries[matter]
 
     def _said(self, number: int, claim: Claim) -> Said:
         at = self._episodic.turns[number].time
@@ -114,8 +124,9 @@ class Semantic:
         """For a matter, and for those that it may end or compete with to be ended."""
         changed = {matter}
         if self._enders:
-            enders = _union(self._enders, self._index_entries(matter)[1], _COMMON + 1)
-            keys = {key for ender in enders for key in self._index_entries(ender)[1]}
+            own = self._index_entries(matter)[1]
+            enders = (self._entries[ender][1] for ender in _union(self._enders, own, _COMMON + 1))
+            keys = own.union(*(named for named in enders if named <= own or own <= named))
             changed |= _union(self._about, keys, _COMMON + 1)
         for other in changed:
             self._held.pop(other, None)
@@ -147,7 +158,7 @@ class Semantic:
         return claims is not None and any(
             len(self._histories[matter]) > 1
             or claim.expires
-            or (self._enders and self._ending(matter, claim))
+            or (claim.statement.kind == "todo" or self._ends_facts)
             for (matter, _), claim in claims.items()
         )
 
@@ -191,9 +202,7 @@ class Semantic:
         latest, confirmed = claims[-1].statement, any(claim.confirmed for claim in claims)
         # The next claim ends it, and the last one on that matter says what holds instead.
         ender, end = (
-            (matter, history[stop])
-            if stop < len(history)
-            else self._ending(matter, claims[-1]) or (matter, None)
+            (matter, history[stop]) if stop < len(history) else self._ending(matter) or (matter, None)
         )
         is_done = bool(end and end.value == "done")
         surest = max(claim.statement.confidence for claim in claims)
@@ -219,32 +228,21 @@ class Semantic:
     def _passage(self, matter: Matter, said: Said) -> int:
         return self._episodic.passage_with(said.number, self._claim(matter, said).statement.text)
 
-    def _ending(self, matter: Matter, claim: Claim) -> tuple[Matter, Said] | None:
+    def _ending(self, matter: Matter) -> tuple[Matter, Said] | None:
         """The later claim on another matter that ends this one, and could mean no other."""
-        if not self._enders or claim.statement.ends:
-            return None
-        enders = _union(self._enders, ((matter[0], term) for term in _key_terms(claim.statement)), _COMMON)
-        for said, ender in sorted((self._histories[ender][-1], ender) for ender in enders):
-            if self._ended_by(ender, said) == [matter]:
+        table, keys = self._entries[matter]
+        enders = _union(self._enders, keys, _COMMON) if self._enders and table is self._about else ()
+        for said, ender in sorted((self._histories[e][-1], e) for e in enders if self._ends(e, matter)):
+            rivals = _union(self._about, self._entries[ender][1], _COMMON)
+            if [rival for rival in rivals if self._ends(ender, rival)] == [matter]:
                 return ender, said
         return None
 
-    def _ended_by(self, ender: Matter, said: Said) -> list[Matter]:
-        ending = self._claim(ender, said)
-        named = _key_terms(ending.statement)
-        ended = []
-        for matter in _union(self._about, ((ender[0], term) for term in named), _COMMON):
-            claim = self._claim(matter, last := self._histories[matter][-1])
-            own, is_todo = _key_terms(claim.statement), claim.statement.kind == "todo"
-            fits = named <= own or (is_todo and own <= named)
-            if fits and last < said and is_todo == (ending.statement.kind == "todo"):
-                ended.append(matter)
-        return ended
-
-
-def _key_terms(said: Statement) -> frozenset[str]:
-    own = said.matter.partition(":")[2].split() if said.kind == "todo" else terms(said.text)
-    return frozenset(said.ends.split() or own)
+    def _ends(self, ender: Matter, matter: Matter) -> bool:
+        """Whether it names nothing that the other does not. A finished task may also say more."""
+        named, own = self._entries[ender][1], self._entries[matter][1]
+        fits = named <= own or (own <= named and all(is_todo for _, is_todo, _ in own))
+        return fits and self._histories[matter][-1] < self._histories[ender][-1]
 
 
 def _union(table: dict[Key, set[Matter]], keys: Iterable[Key], most: int) -> set[Matter]:
