@@ -125,7 +125,7 @@ def _messages(tasks: list[Task], reader: Reader, cache: bool) -> Iterator[tuple[
             return error
         return None if reply.truncated and "\n" not in reply.text.strip() else task.message(reply.text)
 
-    tasks = sorted(tasks, key=lambda task: (task.language, task.kind))
+    tasks = sorted(tasks, key=lambda task: (task.language, task.kind), reverse=True)  # Questions first.
     pool, failures = ThreadPoolExecutor(reader.concurrency), 0
     try:
         for task, message in zip(tasks, pool.map(ask, tasks), strict=True):

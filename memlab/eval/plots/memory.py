@@ -13,7 +13,7 @@ from memlab.errors import InputError
 from memlab.eval.plots.style import COLOURS, legend_beside, series_style, short, styled
 from memlab.memory import Memory
 
-_STATUS_LINES: dict[Any, Any] = {"active": "-", "superseded": "--", "archived": ":"}
+_STATUS_LINES: dict[Any, Any] = {"active": "-", "superseded": "--", "done": "--", "archived": ":"}
 _NAMED_SPANS = 8
 _LANE_HEIGHT = 0.4
 _RANK_EDGES = (0, 3, 10, 20, 40)
@@ -58,7 +58,7 @@ def plot_timeline(memory: Memory, scope: str = "default", ax: Axes | None = None
         ax.yaxis.grid(False)
         ax.xaxis.set_major_locator(locator := AutoDateLocator())
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        ax.set_title("A fact is dashed if superseded, dotted if archived", loc="left")
+        ax.set_title("A fact is dashed if superseded or done, dotted if archived", loc="left")
     return ax
 
 
