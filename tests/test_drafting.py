@@ -89,6 +89,9 @@ def test_a_full_file_needs_no_reader_and_the_seed_fixes_the_sample(out, tmp_path
     first = draft(out, sample=2)
     assert len(first.questions) == 2
     assert draft(out, "no-such-model.gguf", sample=2).questions == first.questions
+    newer = pd.concat([CHATS, pd.DataFrame({"id": ["t9"], "text": ["Good night."]})])
+    draft(out, "no-such-model.gguf", newer, sample=2)
+    assert len(memlab.load_dataset(out).conversations[0].turns) == 10
     assert draft(tmp_path / "again.jsonl", sample=2).questions == first.questions
 
 

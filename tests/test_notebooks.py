@@ -5,14 +5,14 @@ import re
 import nbformat
 import pytest
 from jupyterlab.labapp import LabApp
+from matplotlib import pyplot
 from nbformat.v4 import new_code_cell, new_notebook
 
 import memlab
-from matplotlib import pyplot
-from memlab.eval.plots import plot_fates
-from memlab.notebook import trace_evidence
 from memlab.cli import main
 from memlab.errors import InputError
+from memlab.eval.plots import plot_fates
+from memlab.notebook import trace_evidence
 from memlab.notebook.execution import execute
 from memlab.paths import shipped
 
@@ -66,7 +66,9 @@ def test_each_needed_turn_has_a_fate_that_agrees_with_the_comparison():
     config = memlab.Config().replace(budget=200)
     traced = trace_evidence(dataset, config)
     shown = (traced["fate"] == "shown").groupby(traced["question_id"]).mean()
-    assert shown.mean() == pytest.approx(memlab.compare(dataset, {"small": config}).summary["evidence_recall"][0])
+    assert shown.mean() == pytest.approx(
+        memlab.compare(dataset, {"small": config}).summary["evidence_recall"][0]
+    )
     assert "budget" in set(traced["fate"])
     assert sum(bar.get_height() for bar in plot_fates(traced).patches) == len(traced)
 

@@ -63,7 +63,9 @@ def draft_labels(
     file = LabelFile(out, chat_turns(chats, scope, findings, TimeReader.of(date_order, timezone), encoding))
     file.path.parent.mkdir(parents=True, exist_ok=True)  # Fail before the work, not after it.
     dropped: Counter[str] = Counter()
-    if len(file.usable) < sample:
+    if len(file.usable) >= sample:
+        file.update()  # The chats may be a newer export.
+    else:
         with ExitStack() as cleanup:
             if not (model := open_reader(reader, None, cleanup)):
                 raise InputError("drafting labels needs a reader")
