@@ -39,7 +39,7 @@ def read_toml(path: str | Path) -> dict[str, Any]:
 
 @cache
 def _fitted(preset: str) -> dict[str, Any]:
-    """The knobs that `tune` chose for a preset on the dev splits."""
+    """The knobs that eval/scripts/fit.py chose for a preset on the dev splits."""
     return read_toml(PRESET_FOLDER / "fitted.toml").get(preset, {})
 
 

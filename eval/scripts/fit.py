@@ -4,21 +4,24 @@ It writes memlab/presets/fitted.toml, and for each data set a config with weight
 `memlab reproduce --tables recall` scores those. LongMemEval is never fitted on.
 """
 
+import math
 import random
 from dataclasses import replace
+from pathlib import Path
 
 import tomli_w
 
-from memlab import Config, load_dataset, tune
+from memlab import Config, cache_signals, load_dataset
 from memlab.config import PRESET_FOLDER
 from memlab.eval.datasets import Dataset, Question
+from memlab.eval.tuning.fitting import Fitter
 from memlab.paths import shipped
 
 SETS = ["locomo", "memora", "realmem", "lifebench", "bundled"]
 DESIGNS_ONLY = ("similarity", "freshness", "decayed", "use")
 # The sets hold too few vague references to weigh them, and their trick questions name the wrong speaker.
 FLOORS = {"anchor": 4.0, "speaker": 1.6}
-HIGHEST = 8.0
+PULL = 2
 LOOKUPS = 40  # For each conversation.
 
 
@@ -46,23 +49,20 @@ def lookups() -> Dataset:
     return replace(data, name="lookups", conversations=tuple(conversations))
 
 
-def rounded(config: Config) -> dict[str, dict[str, float]]:
-    return {"weights": {name: round(weight, 2) for name, weight in config.weights.items()}}
+def save(path: Path, weights: dict[str, float], preset: str | None = None) -> None:
+    knobs = {"weights": {name: round(weight, 2) for name, weight in (prior | weights).items()}}
+    text = tomli_w.dumps({preset: knobs} if preset else knobs)
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"# Written by eval/scripts/fit.py.\n\n{text}", encoding="utf-8")
 
 
+# This is the fit of `tune`, without its last step: the start is only a prior, and is never worth keeping.
 prior = {name: 0.0 if name in DESIGNS_ONLY else FLOORS.get(name, 1.0) for name in Config().weights}
-tuned = tune(
-    [*map(with_all_evidence, SETS), lookups()],
-    config=Config().replace(weights=prior),
-    space={"weights": {name: (FLOORS.get(name, 0.0), HIGHEST) for name, weight in prior.items() if weight}},
-    pull=2,
-    leave_out=True,
-    sample=400,
-)
-print(tuned.by_set[["dev_start", "dev_tuned"]].round(3))
-heading = "# Written by eval/scripts/fit.py.\n\n"
-(PRESET_FOLDER / "fitted.toml").write_text(heading + tomli_w.dumps({"default": rounded(tuned.config)}))
-folder = shipped("eval") / "experiments" / "left-out"
-folder.mkdir(exist_ok=True)
-for name in SETS:
-    (folder / f"{name}.toml").write_text(heading + tomli_w.dumps(rounded(tuned.left_out[name])))
+sets = [*map(with_all_evidence, SETS), lookups()]
+signals = cache_signals(sets, "dev", config=Config().replace(weights=prior), sample=400)
+fitter = Fitter(signals, signals.answerable, [*signals.asked.sets.values()])
+fit = fitter.fit({name: (FLOORS.get(name, 0.0), math.inf) for name, weight in prior.items() if weight}, PULL)
+save(PRESET_FOLDER / "fitted.toml", fit.weights, "default")
+for name, weights in zip(SETS, fit.by_fold, strict=False):
+    save(shipped("eval") / "experiments" / "left-out" / f"without-{name}.toml", weights)
+print(fit.weights)

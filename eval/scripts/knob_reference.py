@@ -1,21 +1,23 @@
-"""Write docs/knobs.md from `Config` and the signals: `python eval/knob_reference.py`."""
+"""Write docs/knobs.md from `Config` and the signals: `python eval/scripts/knob_reference.py`."""
 
 import dataclasses
 import json
+import tomllib
 from pathlib import Path
 
-from memlab.config import Config
+from memlab.config import STARTING_KNOBS, Config
 from memlab.knobs import Weights
 from memlab.retrieval.signals import SIGNALS
 
 PAGE = Path(__file__).parents[2] / "docs" / "knobs.md"
+ADVICE = Path(__file__).with_name("knob_advice.toml")
 
 INTRODUCTION = """# Knobs
 
-<!-- Written by eval/knob_reference.py. -->
+<!-- Written by eval/scripts/knob_reference.py. -->
 
-Every knob is a field of the frozen `Config`. Ingest knobs shape what is stored. Query and answer knobs can
-change on an open memory, with no new ingest.
+A knob is one setting of the memory, and each is a field of the frozen `Config`. Most people need only the ten in the
+first table. [`memlab tune`](tuning.md) can choose values for you from your own chats.
 
 ```python
 from memlab import Config, Memory
@@ -25,31 +27,41 @@ config.save("memory.toml")
 memory = Memory(config="memory.toml").configure(max_turns=5)
 ```
 
-A TOML file may name only the knobs that it changes, and start from another preset with `preset = "accurate"`.
-Commands take `--config FILE` and `--set KNOB=VALUE`."""
+A TOML file may name only the knobs that it changes. It starts from the default, or from another preset with a line such
+as `preset = "accurate"`. Commands take `--config FILE` and `--set KNOB=VALUE`.
+
+Knobs that are marked *ingest* shape what is stored, so they are fixed when a memory is opened. `configure` changes any
+of the others on an open memory. A file from an earlier release may name knobs that no longer exist, and those are ignored."""
 
 
 def reference() -> str:
+    knobs = {knob.name: knob for knob in dataclasses.fields(Config)}
+    sections = tomllib.loads(ADVICE.read_text(encoding="utf-8"))
+    advised = [name for advice in sections.values() for name in advice]
+    assert sorted(advised) == sorted(knobs), set(advised) ^ set(knobs)
+    assert set(sections["Start with these"]) == set(STARTING_KNOBS)
     lines = [INTRODUCTION]
-    for stage in ("ingest", "query", "answer"):
-        lines += ["", f"## {stage.title()}", "", "| knob | default | meaning |", "|---|---|---|"]
-        for knob in dataclasses.fields(Config):
-            if knob.metadata["stage"] == stage:
-                default = "fitted" if isinstance(knob.default, Weights) else f"`{json.dumps(knob.default)}`"
-                choices = ", ".join(f"`{choice}`" for choice in knob.metadata["one_of"])
-                lines.append(
-                    f"| `{knob.name}` | {default} | {knob.metadata['doc']}{choices and ' Takes '}{choices} |"
-                )
-    lines += ["", "## Signals", "", "Each has the knob `weights.NAME`.", ""]
-    lines += ["| signal | default | accurate | multilingual | meaning |", "|---|---|---|---|---|"]
-    meanings = {name: function.__doc__ for name, function in SIGNALS.items()}
-    meanings["reranker"] = "The cross-encoder's logit, in tens, for the best `rerank_depth` candidates."
-    meanings["update"] = "What a fact's replacement lacks to rank beside it, unless the past is asked about."
-    for name, meaning in meanings.items():
-        weights = (
-            f"{Config.load(preset).weights[name]:g}" for preset in ("default", "accurate", "multilingual")
-        )
-        lines.append(f"| `{name}` | {' | '.join(weights)} | {meaning} |")
+    for title, advice in sections.items():
+        lines += ["", f"## {title}", "", "| knob | default | meaning | when to change it |", "|---|---|---|---|"]
+        for name, when in advice.items():
+            knob = knobs[name]
+            default = "[fitted](#signals)" if isinstance(knob.default, Weights) else f"`{json.dumps(knob.default)}`"
+            choices = ", ".join(f"`{choice}`" for choice in knob.metadata["one_of"])
+            meaning = knob.metadata["doc"] + (f" It takes {choices}." if choices else "")
+            stage = " (*ingest*)" * (knob.metadata["stage"] == "ingest")
+            lines.append(f"| `{name}`{stage} | {default} | {meaning} | {when} |")
+    lines += [
+        "",
+        "## Signals",
+        "",
+        "A turn's score is the sum of its signals, each times its weight, the knob `weights.NAME`. Raise a weight when",
+        "the turns that you miss have more of that signal than the turns that beat them; `context.frame()` shows both.",
+        "The four with no weight serve the [design presets](designs.md) and plain search.",
+        "",
+        "| signal | weight | meaning |",
+        "|---|---|---|",
+    ]
+    lines += [f"| `{name}` | {Config().weights[name]:g} | {signal.__doc__} |" for name, signal in SIGNALS.items()]
     return "\n".join(lines) + "\n"
 
 
