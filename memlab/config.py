@@ -153,17 +153,17 @@ class Config:
     working_turns: int = new_knob("query", 6, "Latest turns of the live session that L1 holds.")
     open_turns: int = new_knob("query", 0,
         "How many turns further back L1 keeps todos and unanswered questions.")
-    working_share: float = new_knob("query", 0.3,
+    working_share: float = new_knob("query", 0.25,
         "The share of the budget that L1 may take ahead of recalled turns.", high=1)
     resume_turns: int = new_knob("query", 4,
         "Last turns of the previous session that a new one may be shown; 0 none.")
     profile_share: float = new_knob("query", 0.18,
         "The share of the budget that the profile may take ahead of recalled turns; 0 shows none.", high=1)
-    turn_share: float = new_knob("query", 0.15,
+    turn_share: float = new_knob("query", 0.12,
         "The share of the budget that the best turn may take. The second gets half as much, and so on.", high=1)
     excerpt_characters: int = new_knob("query", 200,
         "The least that is shown of a turn that is too long for its share.", low=1)
-    length_cost: float = new_knob("query", 1.0,
+    length_cost: float = new_knob("query", 1.3,
         "The score that a turn gives up, when the budget is shared out, for being e times as long as another.")
     max_turns: int = new_knob("query", 1000, "Recalled turns in a context.")
     min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
