@@ -119,6 +119,7 @@ def test_a_plain_change_supersedes(earlier, later):
         ("我住在杭州。", "我姐换工作了，搬到成都了。"),
         ("我叫李明。", "我叫外卖了。"),
         ("我叫李明。", "我叫滴滴吧"),
+        ("我在华为工作。", "我在咖啡馆上班"),
         ("My name is Ann.", "Call me Monday."),
         ("My name is Ann.", "My name is misspelled."),
         ("I'm 34.", "I weighed myself, I'm 82."),

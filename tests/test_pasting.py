@@ -37,6 +37,8 @@ MESSAGES = [
     "小王：我住在巴黎。\n小李：我也搬到巴黎了。",
     "她说“我住在巴黎。我很喜欢巴黎。”\n我住在杭州。",
     "尊敬的领导：\n我住在巴黎。\n此致\n敬礼",
+    "tl;dr please\n\nI live in Paris.",
+    "帮我润色一下\n\n我住在巴黎。",
     "我住在巴黎。\n\n把上面这段翻译成英文",
 ]
 
@@ -74,6 +76,47 @@ def test_pasted_words_are_left_out_and_the_writers_are_kept(message, line_end):
 )
 def test_a_writers_own_labels_lists_and_requests_are_no_paste(message):
     assert own_sentences(message) == sentences(message)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "Is this true?\n\n{}",
+        "Any typos here?\r\n\r\n{}",
+        "Got this from a tenant applicant.\n{}",
+        "Make it sound friendlier\n\n{}",
+        "Can you tidy up my colleague's bio? {}",
+        "{}\n\nWhat do you make of this reddit post?",
+        "这是真的吗？\n{}",
+    ],
+)
+@pytest.mark.parametrize(
+    "words",
+    [
+        "My name is Tom Reed. I live in Denver.",
+        "I'm no longer allergic to shellfish.",
+        "I'm not vegetarian anymore.",
+        "我现在对花生不过敏了。",
+    ],
+)
+def test_what_may_be_pasted_neither_renames_the_writer_nor_ends_a_fact(frame, words):
+    assert find_statements(words)
+    assert [found for found in find_statements(frame.format(words)) if found.text in words] == []
+
+
+@pytest.mark.parametrize(
+    ("message", "kind"),
+    [
+        ("Can you fix this?\n\nI'm allergic to shellfish.", "safety"),
+        ("Is this menu any good?\nI can't eat gluten.", "safety"),
+        ("Write me a cover letter. I live in Leeds.", "identity"),
+        ("I live in Leeds.\n\nWhat is on this weekend?", "identity"),
+        ("Here is a bit about me\nI live in Leeds.", "identity"),
+        ("Is this true?\n\nCats hate water.\n\nBy the way, I live in Leeds.", "identity"),
+    ],
+)
+def test_a_hint_of_a_paste_costs_no_safety_fact_and_a_plain_request_is_no_hint(message, kind):
+    assert kind in {found.kind for found in find_statements(message)}
 
 
 def test_a_sentence_that_runs_into_a_paste_keeps_its_start():

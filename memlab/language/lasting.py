@@ -8,7 +8,7 @@ import numpy as np
 from memlab.language.detector import LABELS, Detector, shipped_detector
 from memlab.language.matters import note, sure_matters, task
 from memlab.language.passages import Span
-from memlab.language.pasting import own_parts, own_sentences
+from memlab.language.pasting import doubtful_spans, own_parts, own_sentences
 from memlab.language.patterns import Lazy, fold
 from memlab.language.terms import count_chinese
 from memlab.records import FactKind, Statement
@@ -46,6 +46,7 @@ _ASKS_IF_TRUE = Lazy(
     r"(?:do|does|am|is|are|was|have|has) (?:i|we|my|our) [^,;]*\?|我[^，, ]{1,10}(?:吗[?？]?|[?？])"
 )
 _PAST = Lazy(r"(?<!'m )(?<!am )(?<!get )(?<!got )(?<!not )\bused to\b|以前|曾经|从前")
+_ENDED = Lazy(r"\b(?:no longer|any ?more|stopped|quit|g[ia]ven? up)\b|不再|不.*了")
 _PRESENT = Lazy(r"\b(?:but|now|lately|these days|any ?more|still)\b|现在|如今|但|后来|最近|还是")
 
 
@@ -70,14 +71,26 @@ def find_statements(
     parts = own_parts(text)
     written = [text[start:end].rstrip() for (start, _), end in parts]
     asked_for = _asked_for(written)
+    doubtful = doubtful_spans(text) if len(parts) > 1 else []
     found: list[Statement] = []
     for place, ((span, end), sentence) in enumerate(zip(parts, written, strict=True)):
         is_asked_for = asked_for.get(place)
         if is_asked_for or (is_asked_for is None and len(sentence) <= _LONGEST_SENTENCE):
             # The vector of a sentence that runs on into a paste is no longer that of the writer's words.
             vector = vectors.get(span) if vectors and end == span[1] else None
-            found += _statements(sentence, vector, detector, bool(is_asked_for))
+            stated = _statements(sentence, vector, detector, bool(is_asked_for))
+            if not is_asked_for and any(start <= span[0] < stop for start, stop in doubtful):
+                stated = [statement for statement in stated if _only_adds(statement)]
+            found += stated
     return found
+
+
+def _only_adds(statement: Statement) -> bool:
+    """Whether it is harmless if it is another's: it neither renames the writer nor ends a fact."""
+    is_ending = statement.value == "no" and (
+        statement.matter.startswith("allergy:") or _ENDED.re.search(fold(statement.text))
+    )
+    return not (is_ending or statement.kind == "identity" or statement.matter.startswith("detail:"))
 
 
 def _asked_for(written: list[str]) -> dict[int, bool]:

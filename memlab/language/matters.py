@@ -66,7 +66,7 @@ _PROPER = r"(?-i:[A-Z][A-Za-z&'.-]*(?: [A-Z&][A-Za-z&'.-]*){0,3})"
 _SHORT_NAMES = {"nyc": "New York", "new york city": "New York", "sf": "San Francisco", "la": "Los Angeles"}
 _NOT_A_NAME = Lazy(r"\w+day$|(?:not|on|in|at|an?|the|wrong|spel\w+|home|night|asap|back|room|building)\b")
 _NOT_A_FIRM = Lazy(
-    r"[家外这那找一]|努力|认真|(?:医院|学校|银行|工厂|单位|.企|)$|.*(?:[的了着]|[上里边面下区楼层路街村嘴店室]$|附近)"
+    r"[家外这那找一]|努力|认真|(?:医院|学校|银行|工厂|单位|.企|)$|.*(?:[的了着]|[上里边面下区楼层路街村嘴店室馆厅吧]$|附近)"
 )
 # Many things go by these names, so a second figure need not be about the first thing.
 _NOT_ONE_THING = Lazy(

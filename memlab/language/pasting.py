@@ -2,6 +2,7 @@
 
 Pasted text shows in three ways: markup sets it off, it has the form of a letter or a transcript, or the
 writer points at it ("summarise this", "she wrote:"). Each is a function that yields the spans it covers.
+A message that only hints at a paste keeps its sentences, but `doubtful_spans` says which may be another's.
 """
 
 from collections.abc import Iterator
@@ -82,6 +83,7 @@ _ORDER = Lazy(
     rf"(?P<thing> (?!in\b|into|to\b|for\b|please|(?:\w+ )?{_DOCUMENT})\w)?|\blet's (?:role-?play|pretend)"
     rf"|(?:{_CHINESE_REWORD}).{{0,6}}(?:这[段篇封条句]|[下上]面|以[下上])|角色扮演"
     rf"|(?:这[段篇封条句]|[下上]面|以[下上]).{{0,12}}(?:{_CHINESE_REWORD})"
+    rf"|\A(?:please |can you |请|帮我)?(?:{_REWORD}|{_CHINESE_REWORD})(?=.{{0,40}}\n\s*\S)"
 )
 _DELIMITED = Lazy(r"(?s)\s*(?:(-{3,}|={3,}|```|\"\"\").+?\1|[\"“「].+?[\"”」](?=\s|\Z|(?<=[”」])))")
 _BACK_TO_THE_ASSISTANT = Lazy(
@@ -89,6 +91,16 @@ _BACK_TO_THE_ASSISTANT = Lazy(
     r"|personally|remember|note that|keep (?:it|in mind)|from now on|(?:what|how) (?:do|should) (?:you|i)"
     r"|(?:can|could) you|help me|thoughts)\b|另外|对了|顺便|话说|帮我|记住|你觉得|我该|我自己)"
 )
+# A text that exists already, unlike the one in "write me a letter".
+_NAMES_A_TEXT = Lazy(
+    rf"(?:\b(?:this|these|that|the|his|her|their|got an?|from an?)|\w's) (?:[\w-]+ ){{0,2}}{_DOCUMENT}"
+    rf"|\b(?:{_REWORD}|typos?|grammar)\b|{_CHINESE_REWORD}|错别字|(?:这.|的).{{0,4}}(?:{_CHINESE_DOCUMENT})"
+)
+_POINTS = Lazy(
+    r"\b(?:this(?! (?:year|month|week\w*|morning|afternoon|evening|time)\b)|these(?! days)|here|below|above"
+    rf"|following|thoughts|(?:make|{_WORK_ON}) it)\b|这(?!个?[周月次几])|[下上]面|以[下上]|看看|改"
+)
+_LONGEST_POINTER = 120
 
 
 def own_sentences(text: str) -> list[Span]:
@@ -109,6 +121,25 @@ def own_parts(text: str) -> list[tuple[Span, int]]:
         is_pasted[start:end] = b"\1" * (end - start)
     cuts = ((span, is_pasted.find(1, *span)) for span in spans)
     return [(span, span[1] if cut < 0 else cut) for span, cut in cuts if cut != span[0]]
+
+
+def doubtful_spans(text: str) -> list[Span]:
+    """What follows talk of some text, and the lines beside a short first or last one that points at them."""
+    folded, spans = fold(text).replace("\r\n", " \n").rstrip(), []
+    if (named := _NAMES_A_TEXT.re.search(folded)) and not _NO_ANNOUNCEMENT.re.search(folded, 0, named.end()):
+        spans.append((named.end(), _end_of_paste(folded, named.end())))
+    if "\n" in folded.lstrip():
+        first_end, last_start = folded.find("\n", len(folded) - len(folded.lstrip())), folded.rfind("\n")
+        if _points(folded[:first_end]):
+            spans.append((first_end, _end_of_paste(folded, first_end)))
+        if _points(folded[last_start:]):
+            spans.append((0, last_start))
+    return spans
+
+
+def _points(line: str) -> bool:
+    is_pointer = len(line) <= _LONGEST_POINTER and (_POINTS.re.search(line) or _NAMES_A_TEXT.re.search(line))
+    return bool(is_pointer) and not _NO_ANNOUNCEMENT.re.search(line)
 
 
 def _set_off(text: str, folded: str) -> Iterator[Span]:
