@@ -87,6 +87,7 @@ def test_a_writers_own_labels_lists_and_requests_are_no_paste(message):
         "Make it sound friendlier\n\n{}",
         "Can you tidy up my colleague's bio? {}",
         "{}\n\nWhat do you make of this reddit post?",
+        "Pretend you're my landlord. {}",
         "这是真的吗？\n{}",
     ],
 )
@@ -109,6 +110,8 @@ def test_what_may_be_pasted_neither_renames_the_writer_nor_ends_a_fact(frame, wo
     [
         ("Can you fix this?\n\nI'm allergic to shellfish.", "safety"),
         ("Is this menu any good?\nI can't eat gluten.", "safety"),
+        ("Hi, new here.\nI live in Leeds.", "identity"),
+        ("这是我的情况\n我住在杭州。", "identity"),
         ("Write me a cover letter. I live in Leeds.", "identity"),
         ("I live in Leeds.\n\nWhat is on this weekend?", "identity"),
         ("Here is a bit about me\nI live in Leeds.", "identity"),

@@ -91,14 +91,15 @@ _BACK_TO_THE_ASSISTANT = Lazy(
     r"|personally|remember|note that|keep (?:it|in mind)|from now on|(?:what|how) (?:do|should) (?:you|i)"
     r"|(?:can|could) you|help me|thoughts)\b|另外|对了|顺便|话说|帮我|记住|你觉得|我该|我自己)"
 )
-# A text that exists already, unlike the one in "write me a letter".
+# A text that exists already, unlike the one in "write me a letter", or a part to play.
 _NAMES_A_TEXT = Lazy(
-    rf"(?:\b(?:this|these|that|the|his|her|their|got an?|from an?)|\w's) (?:[\w-]+ ){{0,2}}{_DOCUMENT}"
-    rf"|\b(?:{_REWORD}|typos?|grammar)\b|{_CHINESE_REWORD}|错别字|(?:这.|的).{{0,4}}(?:{_CHINESE_DOCUMENT})"
+    rf"(?:\b(?:this|these|that|the|his|her|their|from an?)|\w's) (?:[\w-]+ ){{0,2}}{_DOCUMENT}"
+    rf"|\b(?:{_REWORD}|typos?|grammar|pretend|act as)\b|{_CHINESE_REWORD}|错别字|扮演|假装"
+    rf"|(?:这.|的).{{0,4}}(?:{_CHINESE_DOCUMENT})"
 )
 _POINTS = Lazy(
-    r"\b(?:this(?! (?:year|month|week\w*|morning|afternoon|evening|time)\b)|these(?! days)|here|below|above"
-    rf"|following|thoughts|(?:make|{_WORK_ON}) it)\b|这(?!个?[周月次几])|[下上]面|以[下上]|看看|改"
+    r"\b(?:this(?! (?:year|month|week\w*|morning|afternoon|evening|time)\b)|these(?! days)|here(?=\?)|below|above"
+    rf"|following|thoughts|(?:make|{_WORK_ON}) it)\b|这(?!个?[周月次几]|是我)|[下上]面|以[下上]|看看|改[改一]"
 )
 _LONGEST_POINTER = 120
 
