@@ -98,8 +98,9 @@ _NAMES_A_TEXT = Lazy(
     rf"|(?:这.|的).{{0,4}}(?:{_CHINESE_DOCUMENT})"
 )
 _POINTS = Lazy(
-    r"\b(?:this(?! (?:year|month|week\w*|morning|afternoon|evening|time)\b)|these(?! days)|here(?=\?)|below|above"
-    rf"|following|thoughts|(?:make|{_WORK_ON}) it)\b|这(?!个?[周月次几]|是我)|[下上]面|以[下上]|看看|改[改一]"
+    r"\b(?:this(?! (?:year|month|week\w*|morning|afternoon|evening|time)\b)|these(?! days)|here(?=\?)"
+    rf"|below|above|following|thoughts|(?:make|{_WORK_ON}) it)\b"
+    r"|这(?!个?[周月次几]|是我)|[下上]面|以[下上]|看看|改[改一]"
 )
 _LONGEST_POINTER = 120
 
