@@ -6,6 +6,7 @@ from memlab.language.passages import Span, sentences
 
 _SLACK = 1.3  # A turn that is hardly longer than its excerpt would be is shown whole.
 _TELLING_TERMS = 8
+_SHORTEST = 40  # Characters. Less of a turn than this says nothing.
 
 
 def is_shown_whole(text: str, characters: int) -> bool:
@@ -39,3 +40,16 @@ def excerpt(text: str, passage: Span, characters: int, rarity: Mapping[str, floa
         length += spans[added][1] - spans[added][0]
     start, stop = spans[first][0], spans[last][1]
     return ("… " if text[:start].strip() else "") + text[start:stop] + (" …" if text[stop:].strip() else "")
+
+
+def both_ends(text: str, characters: int) -> str:
+    """At most `characters` of a text: a little of its start and more of its end, in sentences if they fit."""
+    if len(text) <= characters:
+        return text
+    if characters < _SHORTEST:
+        return ""
+    opening = sentences(text[: characters // 3])
+    head = text[: opening[-2][1]] if len(opening) > 1 else ""
+    tail = text[len(head) - characters :]
+    closing = sentences(tail)
+    return f"{head} … {tail[closing[1][0] :] if len(closing) > 1 else tail}".strip()

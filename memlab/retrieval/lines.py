@@ -2,9 +2,9 @@
 
 from memlab.records import Fact, Turn
 from memlab.retrieval.candidates import Candidates
-from memlab.retrieval.excerpts import excerpt, is_shown_whole
+from memlab.retrieval.excerpts import both_ends, excerpt, is_shown_whole
 from memlab.retrieval.page import Line, TokenCounter, counted
-from memlab.retrieval.rendering import pasted_context, render_day, resolved_dates
+from memlab.retrieval.rendering import defused, pasted_context, render_day, resolved_dates
 from memlab.tiers.lifecycle import has_expired
 
 
@@ -24,14 +24,18 @@ class Lines:
             characters is None or is_shown_whole(turn.text, characters),
         )
         with_dates = with_dates and is_recalled and c.config.resolve_dates
-        repeats = c.episodic.repeats[turn.who, turn.text]
+        repeats = c.episodic.repeats[c.episodic.wordings[number]]
         has_history = is_recalled and (len(repeats) > 1 or c.scope.semantic.may_be_outdated(number))
         key = (number, block, with_dates) if is_whole and not has_history else None
         if line := self._made.get(key):
             return line
         words, row = turn.text, c.episodic.passages[passage]
-        if is_recalled and pasted_context(words):
-            words, key = c.episodic.text(passage), None
+        if is_recalled and (pasted := pasted_context(words)):
+            own = f"{words[: pasted[0]]} … {words[pasted[1] :]}".strip()
+            words, key = (
+                own if characters is None or is_shown_whole(own, characters) else c.episodic.text(passage),
+                None,
+            )
         elif characters is not None and not is_whole:
             words = excerpt(words, (int(row["start"]), int(row["stop"])), characters, c.idf)
         notes = (
@@ -48,6 +52,14 @@ class Lines:
             self._made[key] = line
         return line
 
+    def of_ends(self, block: str, number: int, characters: int) -> Line:
+        """A recent turn in at most so many characters. What matters next is mostly at its end."""
+        turn = self._c.episodic.turns[number]
+        text = turn.text
+        pasted = pasted_context(text) if block != "working" else None
+        words = both_ends(text[: pasted[0]] + text[pasted[1] :] if pasted else text, characters)
+        return Line((turn.time.timestamp(), number), block, *self._counted(turn, words, []), turn.id, words)
+
     def of_fact(self, fact: Fact, number: int) -> Line:
         turn, with_dates = self._c.episodic.turns[number], self._c.config.resolve_dates
         if (key := (number, fact.text, with_dates, "profile")) not in self._made:
@@ -59,6 +71,7 @@ class Lines:
         return self._made[key]
 
     def _counted(self, turn: Turn, words: str, notes: list[str]) -> tuple[str, str, int, int]:
+        words = defused(words)
         text = f"{turn.who}: {words} ({'; '.join(notes)})" if notes else f"{turn.who}: {words}"
         return counted(turn.time, text, self._count)
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from memlab.language.cues import asks_to_resume, asks_when, question_share
 from memlab.language.terms import terms
-from memlab.records import Fact
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
 from memlab.retrieval.derived import add_derived
 from memlab.retrieval.later import later_passages
 from memlab.retrieval.lines import Lines
 from memlab.retrieval.page import Line, Page, TokenCounter
+from memlab.retrieval.profile import standing_facts
 from memlab.retrieval.ranking import Ranking
 from memlab.retrieval.rendering import render_today
 from memlab.tiers.working import last_session_end, working_turns
@@ -24,9 +24,8 @@ _TOKEN_CHARACTERS = 4
 _LABEL_CHARACTERS = 30  # What a line costs besides its words.
 _MISSES = 3  # So many lines in a row that do not fit mean that there is no more room.
 _CLOSELY_READ = 3  # The best turns, which the answer most likely rests on.
-_PROFILE_RANK = 10  # A line of the profile brings later turns as a recalled turn of this rank does.
-_SURE = 0.8
-_URGENCY_BONUS = 0.3  # What a step of urgency counts for in the profile, beside the match.
+_UNSURE_RANK = 20  # An unsure line of the profile brings later turns as a turn of this rank does.
+_MOST_FOR_ONE = 0.5  # Of the budget, for the live session or for one recalled turn.
 _GREETING_TERMS = 6  # A live session with fewer terms has not yet said what it is about.
 
 
@@ -40,7 +39,11 @@ def pack(ranking: Ranking, budget: int, count: TokenCounter) -> Context:
     supported = bool(c) and (not config.gate or support >= config.gate_threshold)
     working = working_turns(c.scope, c.query.session, config, c.query.asking)
 
-    packer.add_recent("working", working, config.working_share)
+    # A message such as "yes, the second one" means nothing without the turns before it.
+    live_share = max(
+        config.working_share, min(_MOST_FOR_ONE, config.working_share * (1 + 2 * c.vagueness**2))
+    )
+    packer.add_recent("working", working, live_share)
     packer.add_profile(config.profile_share)
     if supported and (share := _resuming_share(c, working)):
         packer.add_recent("turns", last_session_end(c.scope, c.query.session, config, c.query.asking), share)
@@ -82,14 +85,6 @@ def _resuming_share(c: Candidates, working: list[int]) -> float:
     return c.config.working_share * c.vagueness if c.query.session is not None else 0.0
 
 
-def _urgency(fact: Fact) -> int:
-    """2 for a sure matter of safety, 1 for another that surely belongs in the profile, and else 0."""
-    is_plain = not fact.matter.startswith("note:")
-    # Much that people say is loosely about who they are, so that kind is sure only in a plain wording.
-    is_sure = fact.confirmed or is_plain or (fact.kind != "identity" and fact.confidence >= _SURE)
-    return is_sure * (2 if fact.kind == "safety" or fact.matter.startswith("allergy:") else 1)
-
-
 class _Packer:
     """A turn's line has the turn's number as its key, so no turn is shown twice."""
 
@@ -97,56 +92,43 @@ class _Packer:
         self._c, self._page, self._config = c, page, c.config
         self._turn_of, self._lasting = c.episodic.passages["turn"], c.episodic.passages["lasting"]
         self._lines = Lines(c, page.count)
-        self._said: set[tuple[str, str]] = set()  # Who said what, of all that is shown.
+        self._said: set[Hashable] = set()  # The wording of each turn, and each fact, that is shown.
         self._asks_about_time = bool(c.query.dates) or asks_when(c.query.text)
-        self.reasons: dict[
-            int, str
-        ] = {}  # Why a turn is not among the recalled, where the budget is not why.
+        # Why a turn is not among the recalled, where the budget is not why.
+        self.reasons: dict[int, str] = {}
 
     def add_recent(self, block: str, numbers: list[int], share: float) -> None:
         """From the last turn back. One that does not fit is cut, and leaves room for the one before it."""
         c, page = self._c, self._page
         limit = page.spent + share * page.budget
         for place, number in reversed(list(enumerate(numbers))):
-            turn, passage = c.episodic.turns[number], c.episodic.passages_of(number).start
-            if block != "working" and (turn.who, turn.text) in self._said:
+            if block != "working" and c.episodic.wordings[number] in self._said:
                 continue
-            room, line = limit - page.spent, self._lines.of_turn(block, number, passage, None, False)
-            if line.tokens > room * (2 / 3 if place else 1):
-                characters = max(
-                    self._config.excerpt_characters, int(len(line.text) * room / line.tokens / 3)
-                )
-                line = self._lines.of_turn(block, number, passage, characters, False)
-            if not page.put({number: line}, limit):
+            line, room = self._whole(block, number), (limit - page.spent) * (2 / 3 if place else 0.9)
+            if line.tokens > room and len(line.words) > self._config.excerpt_characters:
+                line = self._lines.of_ends(block, number, int(len(line.words) * room / line.tokens))
+            if not line.words or not page.put({number: line}, limit):
                 return
-            self._said.add((turn.who, line.words))
+            self._said.add(c.episodic.wordings[number])
             if block == "working":
                 self.reasons[number] = "in working memory"
 
     def add_profile(self, share: float) -> None:
-        """The most relevant first. What is only likely to belong there may take half of the share."""
-        c, page, config = self._c, self._page, self._config
-        profile = c.scope.semantic.profile(config) if config.profile_share and "l3" in config.tiers else []
-        if not profile:
-            return
-        passages, urgency = np.array([(held.passage, _urgency(held.fact)) for held in profile]).T
+        c, page = self._c, self._page
         start, misses = page.spent, 0
-        for place in np.lexsort((-passages, -(c.likeness(passages) + _URGENCY_BONUS * urgency))).tolist():
-            fact, passage, _ = profile[place]
-            number, limit = (
-                int(self._turn_of[passage]),
-                start + share * page.budget / (1 if urgency[place] else 2),
-            )
+        for fact, passage, reach in standing_facts(c):
+            number, limit = int(self._turn_of[passage]), start + share * reach * page.budget
             is_shown = (fact.subject, fact.text) in self._said or (
                 number in page.lines and fact.text in page.lines[number].words
             )
             if is_shown or number == c.query.asking or page.spent > limit or not c.is_recallable(fact):
                 continue
-            lines = {fact.id: self._lines.of_fact(fact, number), **self._later(passage, _PROFILE_RANK)}
+            line = self._lines.of_fact(fact, number)
+            later = self._later(passage, _CLOSELY_READ if reach >= 1 else _UNSURE_RANK)
             # However small the share, the first line has its place.
-            if page.put(lines, limit if page.has("profile") else None):
-                self._said.add((fact.subject, fact.text))
-            elif urgency[place] and (misses := misses + 1) == _MISSES:
+            if page.put({fact.id: line, **later}, limit if page.has("profile") else None):
+                self._said |= {(fact.subject, fact.text), line.turn_id and c.episodic.wordings[number]}
+            elif reach >= 1 and (misses := misses + 1) == _MISSES:
                 return
 
     def add_ranked(self, ranking: Ranking) -> None:
@@ -157,6 +139,9 @@ class _Packer:
         )
         values = ranking.scores - config.length_cost * np.log(characters + _LABEL_CHARACTERS)
         values[ranking.scores == ranking.scores.max()] = np.inf
+        # The weights are fitted as log odds, so these are each candidate's chance of being the one needed.
+        odds = np.exp(ranking.scores - ranking.scores.max())
+        chances = np.minimum(odds / odds.sum(), _MOST_FOR_ONE).tolist()
         better: list[int] = []
         rank = misses = 0
         for number, passage, column in ranking.by(values):
@@ -173,7 +158,7 @@ class _Packer:
                 reasons[number] = "repeats the question"
             else:
                 rank += 1
-                misses = 0 if self._add_turn(number, passage, rank) else misses + 1
+                misses = 0 if self._add_turn(number, passage, rank, chances[column]) else misses + 1
                 if misses == _MISSES:
                     return
             better.append(passage)
@@ -184,39 +169,37 @@ class _Packer:
             (self._c.legible * vectors[others] @ vectors[passage] >= self._config.merge_similarity).any()
         )
 
-    def _add_turn(self, number: int, passage: int, rank: int) -> bool:
+    def _add_turn(self, number: int, passage: int, rank: int, chance: float) -> bool:
         """Add a turn with what was said later on its matter, or neither."""
         c, config, page = self._c, self._config, self._page
-        turn, (latest, passage) = c.episodic.turns[number], self._last_said(number, passage)
-        is_shown = (turn.who, turn.text) in self._said or latest in page.lines
+        wording, (latest, passage) = c.episodic.wordings[number], self._last_said(number, passage)
+        is_shown = wording in self._said or latest in page.lines
         if latest != number:
             self.reasons[number], number = "duplicate", latest
             if is_shown:
                 return True
-        lines = self._later(passage, rank) if rank <= _CLOSELY_READ or self._lasting[passage] else {}
+        later = self._later(passage, rank) if rank <= _CLOSELY_READ or self._lasting[passage] else {}
         if is_shown:
-            return page.put(lines)
-        room = max(config.excerpt_characters, int(config.turn_share * page.budget * _TOKEN_CHARACTERS / rank))
+            return page.put(later)
+        room = int(max(config.turn_share / rank, chance) * page.budget * _TOKEN_CHARACTERS)
         with_dates = rank <= _CLOSELY_READ or self._asks_about_time
-        for characters in (room, config.excerpt_characters)[
-            : 1 + (len(turn.text) > config.excerpt_characters < room)
-        ]:
+        for characters in dict.fromkeys([max(room, config.excerpt_characters), config.excerpt_characters]):
             if page.put(
-                {number: self._lines.of_turn("turns", number, passage, characters, with_dates), **lines}
+                {number: self._lines.of_turn("turns", number, passage, characters, with_dates), **later}
             ):
-                self._said.add((turn.who, turn.text))
+                self._said.add(wording)
                 return True
         return False
 
     def _last_said(self, number: int, passage: int) -> tuple[int, int]:
         """One line stands for a turn's repeats, at the last of them: something else may be said between."""
         c, episodic = self._c, self._c.episodic
-        repeats = episodic.repeats[episodic.turns[number].who, episodic.turns[number].text]
-        if len(repeats) == 1:
+        if len(repeats := episodic.repeats[episodic.wordings[number]]) == 1:
             return number, passage
         allowed = (n for n in repeats if c.mask is None or c.mask[episodic.passages_of(n).start])
-        latest = max(allowed, key=lambda n: (episodic.turns[n].time, n))
-        return latest, passage + episodic.passages_of(latest).start - episodic.passages_of(number).start
+        latest = max(allowed, key=lambda n: (episodic.turns[n].time, n), default=number)
+        own = episodic.passages_of(latest)
+        return latest, min(own.stop - 1, own.start + passage - episodic.passages_of(number).start)
 
     def _later(self, passage: int, rank: int) -> dict[Hashable, Line]:
         """What surely replaced a passage's facts, and the likeliest changes. A lower rank asks for more."""
@@ -239,24 +222,25 @@ class _Packer:
         if page.budget - page.spent < LINE_TOKENS and page.has("turns"):
             return
         for number in reversed(working):
-            if not self._show_whole("working", number):
+            if not page.put({number: self._whole("working", number)}):
                 break
         self.add_profile(1.0)
         for key, line in list(page.lines.items()):
-            if (
-                isinstance(key, int)
-                and 0 < len(c.episodic.turns[key].text) - len(line.words) < page.budget * 8
-            ):
-                self._show_whole(line.block, key)
+            missing = len(c.episodic.turns[key].text) - len(line.words) if isinstance(key, int) else 0
+            if isinstance(key, int) and 0 < missing < 2 * _TOKEN_CHARACTERS * (page.budget - page.spent):
+                page.put({key: self._whole(line.block, key)})
 
-    def _show_whole(self, block: str, number: int) -> bool:
-        passage = self._c.episodic.passages_of(number).start
-        return self._page.put({number: self._lines.of_turn(block, number, passage, None, True)})
+    def _whole(self, block: str, number: int) -> Line:
+        return self._lines.of_turn(block, number, self._c.episodic.passages_of(number).start, None, True)
 
     def is_partial(self) -> bool:
         """Whether anything that was said is missing from the page."""
         episodic, lines = self._c.episodic, self._page.lines.values()
         if len(episodic.repeats) > len(lines) + 1:
             return True
-        shown, own = {line.words for line in lines}, [self._c.query.asking]
-        return any(text not in shown and numbers != own for (_, text), numbers in episodic.repeats.items())
+        shown = {line.words.strip() for line in lines} | {""}
+        return any(
+            numbers != [self._c.query.asking]
+            and all(episodic.turns[n].text.strip() not in shown for n in numbers)
+            for numbers in episodic.repeats.values()
+        )

@@ -11,6 +11,7 @@ TokenCounter = Callable[[str], int]
 
 # In these a date is written only where it changes. The others are lists, best first.
 _IN_ORDER_OF_TIME = ("profile", "turns", "working")
+_BARE_REPLY = 16  # Characters.
 
 
 class Line(NamedTuple):
@@ -89,8 +90,15 @@ def _heading(block: str, is_partial: bool) -> str:
 
 
 def _render(block: str, lines: list[Line], is_partial: bool) -> str:
-    texts, stamp, in_order = [_heading(block, is_partial)], "", block in _IN_ORDER_OF_TIME
-    for line in sorted(lines, key=lambda line: line.order) if in_order else lines:
-        texts.append(line.text if in_order and line.stamp == stamp else f"{line.stamp} {line.text}")
-        stamp = line.stamp
+    if block not in _IN_ORDER_OF_TIME:
+        return "\n".join([HEADINGS[block], *(f"{line.stamp} {line.text}" for line in lines)])
+    texts, stamp, number = [_heading(block, is_partial)], "", -1
+    for line in sorted(lines, key=lambda line: line.order):
+        if line.stamp != stamp:
+            texts.append(f"{line.stamp} {line.text}")
+        elif block == "turns" and len(line.words) < _BARE_REPLY and line.order[1] != number + 1:
+            texts += ["…", line.text]  # Or it would seem to answer the line above it.
+        else:
+            texts.append(line.text)
+        stamp, number = line.stamp, line.order[1]
     return "\n".join(texts)

@@ -20,15 +20,21 @@ PARTIAL_HEADING = "From earlier conversations, oldest first (partial, so lists a
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _STAMP = r"\[\d{1,2} [A-Z][a-z]+ \d{4}[^\]\n]{0,80}\] "
 _HEADING = "|".join(["From earlier conversations, [^\n]{0,80}:", *map(re.escape, HEADINGS.values())])
-_OPENING = re.compile(f"(?:Today is [^\n]{{0,40}}\n\n)?(?:{_HEADING})\n{_STAMP}")
-_STAMPED_PARAGRAPH = re.compile(f"^{_STAMP}(?:.+\n?)*+", re.MULTILINE)
+_OPENING = re.compile(f"(?:Today is [^\n]{{0,40}}\n\r?\n)?(?:{_HEADING})\r?\n{_STAMP}")
+_STAMPED_PARAGRAPH = re.compile(f"^{_STAMP}(?:[^\r\n]+\r?\n?)*+", re.MULTILINE)
+_LIKE_OUR_LINES = re.compile(f"\n(?={_STAMP}|(?:user|assistant|system|tool): |{_HEADING})")
 
 
 def pasted_context(text: str) -> Span | None:
     """Where a text holds a context that memlab wrote: from its first heading to its last dated paragraph."""
-    if ":\n[" not in text or not (opening := _OPENING.search(text)):
+    if "\n[" not in text or not (opening := _OPENING.search(text)):
         return None
     return opening.start(), max(match.end() for match in _STAMPED_PARAGRAPH.finditer(text, opening.start()))
+
+
+def defused(text: str) -> str:
+    """A turn's text with those of its lines indented that could pass for a turn or a heading of a context."""
+    return _LIKE_OUR_LINES.sub("\n  ", text) if "\n" in text else text
 
 
 def render_day(day: date) -> str:

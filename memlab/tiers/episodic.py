@@ -10,16 +10,18 @@ import numpy as np
 
 from memlab.indexes.keywords import KeywordIndex
 from memlab.language.cues import has_amount, indexed_terms, tells_of_change
+from memlab.language.terms import count_chinese
 from memlab.records import Episode, Turn
 from memlab.storage.rows import Batch
 
 NO_PASSAGE = -1
 _GROWTH = 3
+_FEWEST_WORDS = 3
 
 PASSAGE = np.dtype(
     [
         ("turn", np.int64),  # The number of its turn.
-        ("words", np.int64),  # That of the first turn in which the same person said the same.
+        ("words", np.int64),  # Its turn's number in `Episodic.wordings`.
         ("start", np.int64),  # Its span of the turn's text.
         ("stop", np.int64),
         ("session", np.int64),  # Sessions and people are numbered as they first appear.
@@ -74,7 +76,8 @@ class Episodic:
         self.sessions: dict[str, list[int]] = {}  # Each session's turns, in order of time.
         self.people: dict[str, int] = {}
         self.turns_by: Counter[str] = Counter()  # Named speakers only.
-        self.repeats: dict[tuple[str, str], list[int]] = {}  # By who said it, and the text.
+        self.wordings: list[int] = []  # For each turn, a number that only its repeats share.
+        self.repeats: dict[int, list[int]] = {}  # The turns with each wording.
         self.erased_count = 0
         self.has_gaps = False  # Whether any passage is not `present`.
         self.entities: list[tuple[str, ...]] = []
@@ -155,7 +158,8 @@ class Episodic:
         self._first_passage.append(self._first_passage[-1] + passage_count)
         if turn.speaker:
             self.turns_by[turn.speaker] += 1
-        self.repeats.setdefault((turn.who, turn.text), []).append(number)
+        self.wordings.append(_wording(turn))
+        self.repeats.setdefault(self.wordings[-1], []).append(number)
         self.entities.append(tuple(dict.fromkeys(map(str.casefold, entities))))
         for entity in self.entities[-1]:
             self.mentions[entity].append(number)
@@ -164,7 +168,7 @@ class Episodic:
         turns, stored, sessions, people = batch.turns, batch.passages, self.session_numbers, self.people
         by_turn: dict[str, list[Any]] = {
             "turn": [self.numbers[turn.id] for turn in turns],
-            "words": [self.repeats[turn.who, turn.text][0] for turn in turns],
+            "words": self.wordings[-len(turns) :],
             "session": [sessions.setdefault(turn.session, len(sessions)) for turn in turns],
             "who": [people.setdefault(turn.who, len(people)) for turn in turns],
             "day": [turn.time.toordinal() for turn in turns],
@@ -227,7 +231,7 @@ class Episodic:
         self._unlink(number)
         for table, keys in (
             (self.sessions, [turn.session]),
-            (self.repeats, [(turn.who, turn.text)]),
+            (self.repeats, [self.wordings[number]]),
             (self.mentions, self.entities[number]),
         ):
             _remove(table, keys, number)
@@ -257,6 +261,13 @@ class Episodic:
     def set_use(self, id: str, count: int, last: datetime) -> None:
         rows = self.passages[self.passages_of(self.numbers[id])]
         rows["uses"], rows["used_at"] = count, np.maximum(rows["at"], last.timestamp())
+
+
+def _wording(turn: Turn) -> int:
+    """A "yes" or "sounds good" answers what came before it, and so repeats nothing."""
+    words = turn.text.casefold().rstrip(" \n.!。！").split()
+    stands_alone = len(words) >= _FEWEST_WORDS or count_chinese(turn.text) > _FEWEST_WORDS
+    return hash((turn.who, *words) if stands_alone else turn.id)
 
 
 def _remove(table: Any, keys: Iterable[Any], number: int) -> None:
