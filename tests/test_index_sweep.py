@@ -8,8 +8,7 @@ import memlab
 from memlab.cli import main
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, Dataset, Question
-from memlab.eval.index_sweep import index_advice, pareto_front, sweep_index
-from memlab.eval.padding import distractors
+from memlab.eval.index_sweep import distractors, index_advice, pareto_front, sweep_index
 from memlab.eval.plots.tuning import plot_pareto
 
 

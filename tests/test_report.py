@@ -91,11 +91,16 @@ def test_the_projected_model_is_not_called_another_when_it_may_be_the_reader(rep
 
 def test_measured_latency_charges_every_system_for_the_same_reply(report, monkeypatch):
     found = {"prompt_tokens": 50, "cold_first_token_s": 2.0, "decode_ms": 100.0, "method": "NVML"}
-    monkeypatch.setattr(costs, "measure", lambda *_: SimpleNamespace(**found, vram_mib=512, peak_rss_mib=900))
+
+    def measure(spec, prompts, n_ctx, max_tokens, threads):
+        assert threads == 3
+        return SimpleNamespace(**found, vram_mib=512, peak_rss_mib=900)
+
+    monkeypatch.setattr(costs, "measure", measure)
     rows = report.rows.assign(recall_ms=0.0, completion_tokens=201.0)  # A reader that thinks first.
     system, prompt = SimpleNamespace(label="buffer", kind="buffer"), [{"role": "user", "content": "Hello"}]
     measured = Report(
-        rows, report.manifest, costs.measured_costs(rows, system, [prompt], "a.gguf", WordReader(), False)
+        rows, report.manifest, costs.measured_costs(rows, system, [prompt], "a.gguf", WordReader(), False, 3)
     )
     assert measured.hardware["latency_s"].item() == pytest.approx(2 + 200 * 0.1)
     assert re.search(r"host \(.*all measured.*\nbuffer .* 22.0 s .* 0.5 GiB", repr(measured))

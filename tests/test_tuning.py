@@ -135,20 +135,6 @@ def test_a_fit_keeps_signs_leaves_unused_signals_off_and_is_pulled_less_as_label
     assert 1 > few > many > 0
 
 
-def test_the_least_needed_signal_is_one_whose_twin_can_stand_in():
-    random = np.random.default_rng(0)
-    questions = []
-    for _ in range(80):
-        strong, weak = random.normal(size=(2, 10))
-        wanted = int(np.argmax(3 * strong + weak + random.gumbel(size=10)))
-        questions.append((np.c_[strong, strong + random.normal(0, 0.01, 10), weak], [[wanted]]))
-    start = {"dense": 1, "keyword": 1, "tokens": 1}
-    cached = tabled({"set": questions}, start)
-    loss = RankingLoss(cached, cached.answerable)
-    weights = loss.fit(signed_bounds(start), 0.1)
-    assert min(weights, key=weights.get) == "tokens" != loss.least_needed(weights, list(start), 0.1)
-
-
 def test_cached_signals_rank_as_the_memory_does_at_each_moment():
     data = memlab.load_dataset("bundled").where(lambda one, q: one.id == "en-1" and q.category == "everyday")
     cached, config = cache_signals(data), Config().replace({"weights.dense": 7.0, "weights.keyword": 0.1})
@@ -227,22 +213,11 @@ def test_packing_knobs_are_never_turned_off_or_out_of_range():
     assert set(space) == set(PACKING_KNOBS)
 
 
-def test_each_set_is_judged_by_weights_fitted_on_the_others():
+def test_each_set_has_its_own_part_in_the_gain():
     sets = [planted(True, True, "marked"), planted(True, True, "marked"), planted(False, False, "unmarked")]
-    tuned = tune_mark(sets, "learned", leave_out=True)
-    assert list(tuned.by_set.index) == list(tuned.left_out) == ["marked", "marked (2)", "unmarked"]
-    weights = {name: config.weights["custom_mark"] for name, config in tuned.left_out.items()}
-    assert weights["unmarked"] > weights["marked"] > 0
-    assert tuned.by_set["left_out"].tolist() == [1, 1, 1 / 2]
+    tuned = tune_mark(sets, "learned")
+    assert tuned.by_set["tuned"].to_dict() == {"marked": 1, "marked (2)": 1, "unmarked": 1 / 2}
     assert tuned.gain.mean == pytest.approx((tuned.by_set["tuned"] - tuned.by_set["start"]).mean())
-
-
-def test_elimination_keeps_only_the_signal_that_matters():
-    config = UNWEIGHTED.replace(weights={"dense": 0.1, "keyword": 1, "custom_mark": 3})
-    tuned = tune(planted(True, True), "mrr", config=config, signals={"custom_mark": marked}, eliminate=0.01)
-    assert [name for name, weight in tuned.config.weights.items() if weight] == ["custom_mark"]
-    assert tuned.elimination[["signals", "chosen"]].to_numpy().tolist() == [[3, False], [2, False], [1, True]]
-    assert tuned.verdict.startswith("To rank with fewer signals")
 
 
 @pytest.mark.parametrize("method", ["learned", "grid"])
@@ -385,10 +360,6 @@ def test_spaces_keep_each_knobs_type_and_range():
         ({"objective": "accuracy", "reader": "none"}, "needs a reader"),
         ({"objective": lambda table: "good", "space": {"max_turns": [1]}}, "must return a number"),
         ({"method": "bayes"}, "method must be"),
-        ({"leave_out": True}, "at least two"),
-        ({"eliminate": True}, "loss to accept"),
-        ({"pull": 0}, "pull must be"),
-        ({"method": "grid", "eliminate": 0.01}, "learned method"),
         ({"dataset": []}, "at least one data set"),
         ({"space": {"score_margin": [0, 4]}}, "retired"),
         ({"trials": 0}, "trials must be"),

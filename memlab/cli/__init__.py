@@ -19,7 +19,7 @@ _MODULES = {
     "mcp": "memory",
     "label": "label",
     "compare": "compare",
-    "report": "report",
+    "report": "compare",
     "tune": "tune",
     "check": "check",
     "reproduce": "reproduce",

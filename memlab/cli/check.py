@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from
-from memlab.config import parse_setting
+from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from, knobs_from
 from memlab.errors import InputError
 from memlab.paths import shipped
 
@@ -75,7 +74,7 @@ def _check(arguments: argparse.Namespace) -> int:
             split=arguments.split,
             sample=arguments.sample,
             config=arguments.config or "default",
-            knobs=dict(map(parse_setting, arguments.set)),
+            knobs=knobs_from(arguments),
             measure=False,
             cache=False,  # A cached embedding or answer would hide a change in the library that made it.
         )

@@ -1,28 +1,19 @@
-"""`memlab compare`."""
+"""`memlab compare`, and `memlab report` for the runs that it saves."""
 
 import argparse
 from pathlib import Path
 from typing import Any
 
-from memlab.cli.options import Commands, add_config_options, add_dataset_options, dataset_from
-from memlab.config import parse_setting
+from memlab.cli.options import (
+    Commands,
+    add_config_options,
+    add_dataset_options,
+    dataset_from,
+    knobs_from,
+    options_for,
+)
 
 _RUNS = Path("runs")
-_PASSED_ON = (
-    *(
-        "split",
-        "language",
-        "category",
-        "seed",
-        "config",
-        "by_budget",
-        "buffer_rounds",
-        "reader",
-        "n_ctx",
-        "reply_tokens",
-    ),
-    *("threads", "judge", "model", "measure", "workers", "cache"),
-)
 
 
 def register(commands: Commands) -> None:
@@ -76,8 +67,16 @@ def register(commands: Commands) -> None:
         help="keep embeddings, answers and finished work on disk",
     )
     add("--out", type=Path, metavar="DIR", help="where the report goes (default: runs/RUN_ID)")
-    add("--no-text", action="store_true", help="save ids and scores only, to publish")
+    add("--no-text", dest="text", action="store_false", help="save ids and scores only, to publish")
     parser.set_defaults(run=_compare)
+
+    parser = commands.add_parser("report", help="make one report from saved runs, also from other machines")
+    add = parser.add_argument
+    add("runs", nargs="+", type=Path, metavar="RUN", help="a folder that compare wrote")
+    add("--rescore", action="store_true", help="score the saved replies by today's rules")
+    add("--out", type=Path, metavar="DIR", help="where the report goes (default: only print)")
+    add("--no-text", dest="text", action="store_false", help="save ids and scores only, to publish")
+    parser.set_defaults(run=_report)
 
 
 def _sample(text: str) -> int | str:
@@ -95,24 +94,23 @@ def _compare(arguments: argparse.Namespace) -> int:
     from memlab.eval.experiment import load_experiment
     from memlab.models.readers import DEFAULT_READER
 
-    options: dict[str, Any] = {}
+    experiment: dict[str, Any] = {}
     if arguments.experiment or not arguments.dataset:
-        options |= load_experiment(arguments.experiment or "quick")
-    options |= {name: value for name in _PASSED_ON if (value := getattr(arguments, name)) is not None}
+        experiment = load_experiment(arguments.experiment or "quick")
+    options = {"out": _RUNS / RUN_ID} | experiment | options_for(compare, arguments)
     # An experiment's knobs adjust its own config, so another config comes without them.
-    own_knobs = {} if arguments.config else options.get("knobs", {})
-    options["knobs"] = own_knobs | dict(map(parse_setting, arguments.set))
-    options["dataset"] = dataset_from(arguments, options.get("dataset", "bundled"))
+    options["knobs"] = ({} if arguments.config else experiment.get("knobs", {})) | knobs_from(arguments)
+    options["dataset"] = dataset_from(arguments, experiment.get("dataset", "bundled"))
     if any(question.answers is not None for question in options["dataset"].questions):
         options.setdefault("reader", DEFAULT_READER)
-    if arguments.sample is not None:
-        options["sample"] = None if arguments.sample == "all" else arguments.sample
+    if arguments.sample == "all":
+        options["sample"] = None
     if arguments.systems:
         options["systems"] = _names(arguments.systems)
     if arguments.profile:
         options["profiles"] = [name for name in _names(arguments.profile) if name != "none"]
 
-    report = compare(**options, out=arguments.out or _RUNS / RUN_ID, text=not arguments.no_text)
+    report = compare(**options)
     print(report)
     print(f"\nFull report: {(arguments.out or _RUNS / report.manifest['run']) / 'report.html'}")
     rows = report.rows
@@ -121,3 +119,20 @@ def _compare(arguments: argparse.Namespace) -> int:
     if cut := int(rows["truncated"].sum()):
         print(f"{cut:,} replies were cut and are not scored. To allow longer ones, raise --reply-tokens.")
     return 1 if failed or cut > rows["outcome"].count() else 0
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    from memlab.eval.report import Report
+
+    folders = list(dict.fromkeys(folder.expanduser().resolve() for folder in arguments.runs))
+    names = [folder.name for folder in folders]
+    if len(set(names)) < len(names):
+        names = [f"{number}. {name}" for number, name in enumerate(names, 1)]
+    reports = [
+        Report.load(folder).rescore() if arguments.rescore else Report.load(folder) for folder in folders
+    ]
+    report = Report.join(dict(zip(names, reports, strict=True)))
+    saved = arguments.out and report.save(arguments.out, arguments.text)
+    print(report)
+    if saved:
+        print(f"\nFull report: {saved / 'report.html'}")

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import memlab
-from memlab.cli.options import Commands, add_reading_options, reading_options
+from memlab.cli.options import Commands, add_reading_options, options_for
 
 _SHOWN = 3
 
@@ -30,9 +30,7 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in ("reader", "sample", "seed", "scope", "cache")}
-    options = {name: value for name, value in given.items() if value is not None}
-    dataset = memlab.draft_labels(arguments.chats, arguments.out, **options, **reading_options(arguments))
+    dataset = memlab.draft_labels(**options_for(memlab.draft_labels, arguments))
     conversation = dataset.conversations[0]
     splits = Counter(map(conversation.split_of, conversation.questions))
     print(

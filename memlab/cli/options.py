@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import argparse
+from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +14,12 @@ if TYPE_CHECKING:
     from memlab.eval.datasets import Dataset
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def options_for(function: Callable[..., Any], arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given and that `function` takes, so that its own defaults hold for the rest."""
+    options = {name: getattr(arguments, name, None) for name in signature(function).parameters}
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +52,12 @@ def check_memory_exists(db: Path) -> None:
         raise InputError(f"{db}: no such memory; make one with `memlab import` or `memlab chat`")
 
 
+def knobs_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    return dict(map(parse_setting, arguments.set))
+
+
 def config_from(arguments: argparse.Namespace, fallback: Config | str = "default") -> Config:
-    return Config.load(arguments.config or fallback).replace(dict(map(parse_setting, arguments.set)))
+    return Config.load(arguments.config or fallback).replace(knobs_from(arguments))
 
 
 def open_memory(arguments: argparse.Namespace, **options: Any) -> "memlab.Memory":

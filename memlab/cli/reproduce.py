@@ -32,7 +32,7 @@ def _reproduce(arguments: argparse.Namespace) -> None:
 
 
 def _tables(arguments: argparse.Namespace) -> None:
-    from memlab.eval.markup import printable, text_table
+    from memlab.eval.markup import plain_table
     from memlab.eval.reproduce.tables import TABLES, rebuild_tables
 
     if arguments.claims or arguments.dataset or arguments.costly:
@@ -42,7 +42,7 @@ def _tables(arguments: argparse.Namespace) -> None:
     given = {"reader": arguments.reader, "sample": arguments.sample, "cache": arguments.cache}
     options = {name: value for name, value in given.items() if value is not None}
     for name, table in rebuild_tables(arguments.tables or TABLES, arguments.out, **options):
-        print(printable(text_table(table.fillna("").astype(str))))
+        print(plain_table(table))
         print(f"\nSaved as {arguments.out / name}.md\n")
 
 

@@ -10,7 +10,7 @@ from memlab.cli.options import (
     add_reading_options,
     check_memory_exists,
     open_memory,
-    reading_options,
+    options_for,
 )
 
 
@@ -42,7 +42,7 @@ def _import(arguments: argparse.Namespace) -> None:
 
     for file in arguments.files:
         check_file(file)
-    options = reading_options(arguments) | {"scope": arguments.scope, "revive": arguments.revive}
+    options = options_for(memlab.import_chats, arguments)
     with open_memory(arguments) as memory:
         for file in arguments.files:
             print(memlab.import_chats(memory, file, **options), flush=True)

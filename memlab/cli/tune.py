@@ -2,36 +2,25 @@
 
 import argparse
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import memlab
-from memlab.cli.options import Commands, add_config_options, add_reading_options, config_from, reading_options
+from memlab.cli.options import (
+    Commands,
+    add_config_options,
+    add_reading_options,
+    config_from,
+    options_for,
+    reading_options,
+)
 from memlab.config import parse_setting
 from memlab.errors import InputError
 from memlab.eval.outputs import Outputs
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_SHARED = ("sample", "seed", "cache")
-_OPTIONS = {
-    "search": (
-        "objective",
-        "method",
-        "space",
-        "trials",
-        "packing",
-        "pull",
-        "leave_out",
-        "eliminate",
-        "reader",
-        "workers",
-    ),
-    "ablate": ("objective", "by", "split", "reader", "workers"),
-    "sweep": ("indexes", "nprobe", "ef_search", "recall", "size", "padding", "split"),
-}
+_FUNCTIONS = {"search": "tune", "ablate": "ablate", "sweep": "sweep_index"}
+# The file of each mode that gives a table, and how its header starts.
+_TABLES = {"ablate": ("ablation.csv", "by,variant,metric,"), "sweep": ("sweep.csv", "index,used,nprobe,")}
 _CONFIG_HEADING = "# Written by `memlab tune`, which may replace this file."
 
 
@@ -42,7 +31,7 @@ def register(commands: Commands) -> None:
         description="Search knobs on the dev split, report the gain on test, and write a config.",
     )
     add = parser.add_argument
-    add("mode", nargs="?", choices=_OPTIONS, default="search", help="default: search")
+    add("mode", nargs="?", choices=_FUNCTIONS, default="search", help="default: search")
     add("--dataset", action="append", metavar="NAME_OR_FILE", help="default: bundled; repeat it for several")
     add_reading_options(parser)
     add("--sample", type=int, metavar="N", help="a stratified sample of N questions")
@@ -66,11 +55,6 @@ def register(commands: Commands) -> None:
     add("--space", action="append", metavar="KNOB=A,B or KNOB=LOW..HIGH", help="default: weights and packing")
     add("--trials", type=int, metavar="N", help="how many settings to try")
     add("--packing", action=argparse.BooleanOptionalAction, help="also search the knobs that fill a context")
-    add("--pull", type=float, metavar="QUESTIONS", help="how firmly a fit keeps to the starting weights")
-    add(
-        "--leave-out", action="store_true", default=None, help="judge fits on data sets that they did not see"
-    )
-    add("--eliminate", type=float, metavar="LOSS", help="drop signals while the objective loses at most this")
 
     add = parser.add_argument_group("ablate and sweep").add_argument
     add("--split", help="dev (the default), test or all")
@@ -85,9 +69,11 @@ def register(commands: Commands) -> None:
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    names = {name for own in (_SHARED, *_OPTIONS.values()) for name in own}
-    options = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    if unused := sorted(set(options) - {*_SHARED, *_OPTIONS[arguments.mode]}):
+    if arguments.mode == "ablate":  # It calls the objective its metric.
+        arguments.metric, arguments.objective = arguments.objective, None
+    by_mode = {mode: options_for(getattr(memlab, name), arguments) for mode, name in _FUNCTIONS.items()}
+    options = by_mode[arguments.mode]
+    if unused := sorted(set().union(*by_mode.values()) - set(options)):
         raise InputError(f"`memlab tune {arguments.mode}` does not take --{unused[0].replace('_', '-')}")
     sets = [
         memlab.load_dataset(name, **reading_options(arguments)) for name in arguments.dataset or ["bundled"]
@@ -97,11 +83,8 @@ def _run(arguments: argparse.Namespace) -> None:
     options |= {"config": config_from(arguments), "dataset": sets if len(sets) > 1 else sets[0]}
     if arguments.mode == "search":
         _search(options, _file(arguments.out or Path(), "tuned.toml"))
-    elif arguments.mode == "ablate":
-        write = _table_writer(arguments.out, "ablation.csv", "by,variant,metric,")
-        write(_shown(memlab.ablate(metric=options.pop("objective", None), **options)))
     else:
-        _sweep(options, arguments.out)
+        _tabulate(arguments.mode, options, arguments.out)
 
 
 def _search(options: dict[str, Any], config: Path) -> None:
@@ -118,12 +101,20 @@ def _search(options: dict[str, Any], config: Path) -> None:
     print(f"{tuned}\n\nWrote {config} and {trials}")
 
 
-def _sweep(options: dict[str, Any], out: Path | None) -> None:
-    from memlab.eval.index_sweep import index_advice, sweep_index
+def _tabulate(mode: str, options: dict[str, Any], out: Path | None) -> None:
+    from memlab.eval.markup import csv_bytes, plain_table
 
-    write = _table_writer(out, "sweep.csv", "index,used,nprobe,")
-    write(_shown(table := sweep_index(**options)))
-    print(f"\n{index_advice(table)}")
+    name, header = _TABLES[mode]
+    if out:
+        path = _file(out, name)
+        outputs = Outputs(path.parent, {path.name: header})
+    table = getattr(memlab, _FUNCTIONS[mode])(**options)
+    print(plain_table(table))
+    if out:
+        outputs.write(path.name, csv_bytes(table))
+        print(f"\nWrote {path}")
+    if mode == "sweep":
+        print(f"\n{memlab.index_advice(table)}")
 
 
 def _axis(text: str) -> tuple[str, Any]:
@@ -141,22 +132,3 @@ def _file(out: Path, name: str) -> Path:
     """`compare --out` names a folder, so a name without a suffix is taken for one here too."""
     out = out.expanduser()
     return out if out.suffix and not out.is_dir() else out / name
-
-
-def _shown(table: "pd.DataFrame") -> "pd.DataFrame":
-    print(table.round(3).astype(object).fillna("-").to_string(index=False))
-    return table
-
-
-def _table_writer(out: Path | None, name: str, header: str) -> Callable[["pd.DataFrame"], None]:
-    """It is made before the work, so that a file which must not be replaced is refused at once."""
-    if not out:
-        return lambda table: None
-    path = _file(out, name)
-    outputs = Outputs(path.parent, {path.name: header})
-
-    def write(table: "pd.DataFrame") -> None:
-        outputs.write(path.name, table.to_csv(index=False))
-        print(f"\nWrote {path}")
-
-    return write

@@ -1,8 +1,8 @@
 """The reader's part of a job: open it, ask it each distinct prompt once, and score its replies."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, lru_cache, partial
 from math import exp
 from pathlib import Path
@@ -45,6 +45,25 @@ def worker_reader(source: ReaderSource, n_ctx: int | None, threads: int | None) 
     return _worker_reader(source, n_ctx, threads) if isinstance(source, str | Path) else source
 
 
+@contextmanager
+def asking(
+    reader: Reader, use_cache: bool, prompts: Iterable[list[Message]], max_tokens: int
+) -> Iterator[Iterator[Reply | ReaderError]]:
+    """Each prompt's reply or failure, in order, with as many requests under way as the reader serves."""
+
+    def ask(prompt: list[Message]) -> Reply | ReaderError:
+        try:
+            return cached_reply(reader, use_cache, prompt, max_tokens)
+        except ReaderError as error:
+            return error
+
+    pool = ThreadPoolExecutor(reader.concurrency)
+    try:
+        yield pool.map(ask, prompts)
+    finally:
+        pool.shutdown(cancel_futures=True)  # On Ctrl-C, only the requests under way are waited for.
+
+
 def ask_all(
     reader: Reader,
     use_cache: bool,
@@ -53,24 +72,14 @@ def ask_all(
     progress: Callable[[float], object],
 ) -> list[Reply | ReaderError]:
     """Each prompt's reply. They are asked in sorted order, so that those that share a prefix reuse it."""
-
-    def ask(prompt: list[Message]) -> Reply | ReaderError:
-        try:
-            return cached_reply(reader, use_cache, prompt, max_tokens)
-        except ReaderError as error:
-            return error
-
     keys = [tuple(message["content"] for message in prompt) for prompt in prompts]
     distinct = dict(zip(keys, prompts, strict=True))
     order = sorted(distinct)
     replies: dict[tuple[str, ...], Reply | ReaderError] = {}
-    pool = ThreadPoolExecutor(reader.concurrency)
-    try:
-        for key, reply in zip(order, pool.map(ask, [distinct[key] for key in order]), strict=True):
+    with asking(reader, use_cache, (distinct[key] for key in order), max_tokens) as answers:
+        for key, reply in zip(order, answers, strict=True):
             replies[key] = reply
             progress(len(replies) / len(order))
-    finally:
-        pool.shutdown(cancel_futures=True)  # On Ctrl-C, only the requests under way are waited for.
     return [replies[key] for key in keys]
 
 

@@ -74,9 +74,8 @@ def compare(
     shape = load_shape(model)
     data = _in_category(_in_language(load_dataset(dataset, split), language), category)
     if sample and reader_or_none(reader) and any(one.answers is not None for one in data.questions):
-        data = data.where(
-            lambda _, question: question.answers is not None
-        )  # The sample is the reader's work.
+        # The sample is the reader's work, so it is drawn from the questions that the reader will get.
+        data = data.where(lambda _, question: question.answers is not None)
     data = data.sample(sample, seed)
     if out and (folder := Path(out).expanduser()).name == RUN_ID:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -98,9 +97,8 @@ def compare(
         executor = cleanup.enter_context(open_executor(workers))
         # An open model cannot be sent to another process, so a worker opens its own from the same spec.
         asks, judges = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
-        options: dict[str, Any] = settings | {"threads": threads, "cache_contexts": cache}
         jobs = [
-            Job(one, named, asks, judges, n_ctx, cache, **options)
+            Job(one, named, asks, judges, n_ctx, cache, threads=threads, cache_contexts=cache, **settings)
             for one in data.conversations
             if one.questions
         ]
@@ -110,7 +108,7 @@ def compare(
         row | {"system": system.label, "profile": "", "dataset": data.name}
         for system, own in results
         for result in own
-        for row in result["rows"]
+        for row in result.rows
     )
     chosen = {"split": split, "language": language, "category": category, "sample": sample, "seed": seed}
     identity = settings | {
@@ -145,8 +143,8 @@ def compare(
     # A server's memory cannot be weighed from here, and its owner may pay for every extra prompt.
     if measure and answerer and isinstance(reader, str | Path) and "://" not in str(reader):
         for system, own in results:
-            prompts = [prompt for result in own for prompt in result["prompts"]]
-            costs += measured_costs(rows, system, prompts, reader, answerer, cache)
+            prompts = [prompt for result in own for prompt in result.prompts]
+            costs += measured_costs(rows, system, prompts, reader, answerer, cache, threads)
     report = Report(rows, manifest, costs, history_curves(rows, named, devices, shape))
     if out:
         report.save(folder, text)

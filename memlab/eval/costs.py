@@ -1,6 +1,5 @@
 """What each system costs in time and memory: measured on this machine, and projected for other devices."""
 
-import math
 import platform
 import warnings
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ from memlab.errors import ReaderError
 from memlab.eval.cache import Cache, digest
 from memlab.eval.lineup import System
 from memlab.eval.provenance import library_versions
-from memlab.hardware.estimate import estimate
+from memlab.hardware.estimate import estimate, padded
 from memlab.hardware.measure import measure
 from memlab.hardware.profiles import Profile
 from memlab.hardware.shapes import Shape
@@ -40,7 +39,6 @@ CURVE_COLUMNS = [
     "fits",
 ]
 CURVE_LENGTHS = [2**power for power in range(8, 18)]
-CONTEXT_STEP = 256  # llama.cpp allocates its context in multiples of this.
 SHORTEST_REPLY = 32
 # Cold prompts are the slowest part of a run on a CPU, so several are timed only while they stay this short.
 TIMED_TOKENS = 3000
@@ -81,7 +79,7 @@ def history_curves(
     records = []
     for system, load in _loads(rows, systems):
         for device in devices:
-            fullest = estimate(shape, device, CONTEXT_STEP, 1).max_context - load.reply_tokens
+            fullest = estimate(shape, device, 1, 1).max_context - load.reply_tokens
             corner = fullest if system.kind == "full-context" else load.mean_tokens
             for length in sorted({*CURVE_LENGTHS, int(np.clip(corner, CURVE_LENGTHS[0], CURVE_LENGTHS[-1]))}):
                 mean = longest = length
@@ -100,6 +98,7 @@ def measured_costs(
     spec: str | Path,
     reader: Reader,
     cache: bool,
+    threads: int | None,
 ) -> list[Record]:
     """Cold times and memory, in a process of its own with the window that the longest prompt needs.
 
@@ -108,7 +107,7 @@ def measured_costs(
     if (own := _prompted(rows, system)).empty:
         return []
     reply_tokens = _reply_tokens(rows)
-    n_ctx = min(reader.n_ctx, _window(int(own["prompt_tokens"].max()) + reply_tokens))
+    n_ctx = min(reader.n_ctx, padded(int(own["prompt_tokens"].max()) + reply_tokens))
     typical = own["prompt_tokens"].median()
     fitting = [
         (size, prompt)
@@ -121,7 +120,7 @@ def measured_costs(
         return []
 
     def run() -> Record:
-        found = measure(spec, timed, n_ctx, SHORTEST_REPLY)
+        found = measure(spec, timed, n_ctx, SHORTEST_REPLY, threads)
         return {
             "prompt_tokens": found.prompt_tokens,
             "first_token_s": found.cold_first_token_s,
@@ -131,7 +130,7 @@ def measured_costs(
             "note": f"VRAM on the host: {found.method}.",
         }
 
-    key = digest(reader.name, timed, n_ctx, platform.node(), library_versions())
+    key = digest(reader.name, timed, n_ctx, threads, platform.node(), library_versions())
     try:
         cost = Cache("measurements", cache).fetch(key, run)
     except ReaderError as error:
@@ -172,12 +171,8 @@ def _reply_tokens(rows: pd.DataFrame) -> int:
     return int(np.fmax(rows["completion_tokens"].dropna().median(), SHORTEST_REPLY))
 
 
-def _window(tokens: int) -> int:
-    return math.ceil(tokens / CONTEXT_STEP) * CONTEXT_STEP
-
-
 def _project(shape: Shape, device: Profile, load: _Load) -> Record:
-    n_ctx, tokens = _window(load.longest_tokens + load.reply_tokens), load.mean_tokens
+    n_ctx, tokens = padded(load.longest_tokens + load.reply_tokens), load.mean_tokens
     cold = estimate(shape, device, n_ctx, tokens)
     warm = estimate(shape, device, n_ctx, tokens, cached_tokens=min(load.cached_tokens, tokens))
     cost = {name: value for name, value in vars(cold).items() if name in COST_COLUMNS} | {

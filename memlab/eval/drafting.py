@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -14,8 +13,7 @@ from tqdm.auto import tqdm
 
 from memlab.config import Config
 from memlab.errors import InputError, ReaderError
-from memlab.eval.answering import ReaderSource, open_reader
-from memlab.eval.cache import cached_reply
+from memlab.eval.answering import ReaderSource, asking, open_reader
 from memlab.eval.datasets.dataset import Dataset, Question, as_record, text_hash
 from memlab.eval.datasets.label_file import Label, LabelFile
 from memlab.eval.datasets.labels import Chats, chat_turns, question_id
@@ -119,24 +117,17 @@ def _draft(file: LabelFile, reader: Reader, sample: int, seed: int, cache: bool,
 
 def _messages(tasks: list[Task], reader: Reader, cache: bool) -> Iterator[tuple[Task, str | None]]:
     """Each task's draft, or None if there is no whole one. Tasks that share their examples go together."""
-
-    def ask(task: Task) -> str | ReaderError | None:
-        try:
-            reply = cached_reply(reader, cache, task.prompt(), _REPLY_TOKENS)
-        except ReaderError as error:
-            return error
-        return None if reply.truncated and "\n" not in reply.text.strip() else task.message(reply.text)
-
     tasks = sorted(tasks, key=lambda task: (task.language, task.kind), reverse=True)  # Questions first.
-    pool, failures = ThreadPoolExecutor(reader.concurrency), 0
-    try:
-        for task, message in zip(tasks, pool.map(ask, tasks), strict=True):
-            failures = failures + 1 if isinstance(message, ReaderError) else 0
+    failures = 0
+    with asking(reader, cache, (task.prompt() for task in tasks), _REPLY_TOKENS) as replies:
+        for task, reply in zip(tasks, replies, strict=True):
+            failures = failures + 1 if isinstance(reply, ReaderError) else 0
             if failures == _FAILURES_IN_A_ROW:
-                raise ReaderError(f"{message}; the same command goes on from here")
-            yield task, None if isinstance(message, ReaderError) else message
-    finally:
-        pool.shutdown(cancel_futures=True)  # On Ctrl-C, only the requests under way are waited for.
+                raise ReaderError(f"{reply}; the same command goes on from here")
+            if isinstance(reply, ReaderError) or (reply.truncated and "\n" not in reply.text.strip()):
+                yield task, None
+            else:
+                yield task, task.message(reply.text)
 
 
 def _tasks(turns: Collection[Turn], seed: int) -> Iterator[Task]:

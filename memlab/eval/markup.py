@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections.abc import Sequence
 from itertools import pairwise
 
 import pandas as pd
@@ -22,6 +23,14 @@ def share(value: float) -> str:
 
 def at_least(bound: float) -> str:
     return f"≥{math.floor(round(100 * bound, 6))}%" if bound > 0 else MISSING
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def markdown_text(value: object) -> str:
@@ -60,6 +69,11 @@ def text_table(table: pd.DataFrame) -> str:
     for (before, caption), row in zip(pairwise([None, *table.index]), rows, strict=True):
         lines += [wrapped(f"[{caption}]"), row] if isinstance(caption, str) and caption != before else [row]
     return "\n".join(lines)
+
+
+def plain_table(table: pd.DataFrame) -> str:
+    """A table of unformatted values, for the terminal."""
+    return printable(table.round(3).astype(object).fillna(MISSING).to_string(index=False))
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:

@@ -55,6 +55,14 @@ class Job:
     cache_contexts: bool = False  # A search over configs never asks for the same ones twice.
 
 
+@dataclass(frozen=True)
+class Finished:
+    """One system on one conversation: a row for each question, and a few of its prompts to time."""
+
+    rows: list[Row]
+    prompts: list[list[Message]]
+
+
 @dataclass
 class _Attempt:
     """One system on one question. Without a `prompt`, there is nothing to ask the reader."""
@@ -64,7 +72,7 @@ class _Attempt:
     prompt: list[Message] = field(default_factory=list)
 
 
-def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[dict[str, Any]]]:
+def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[Finished]]:
     """A job in this process moves the progress bar with each reply, and one elsewhere when it ends."""
     sizes = [len(job.conversation.questions) * len(job.systems) for job in jobs]
     ends, current = [0, *accumulate(sizes)], 0
@@ -83,8 +91,8 @@ def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[dict[str,
             yield finished
 
 
-def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[dict[str, Any]]:
-    """Each system's `rows`, and a few of its `prompts` to time. `progress` hears the share that is done."""
+def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[Finished]:
+    """What each of the job's systems gave. `progress` hears the share that is done."""
     reader = worker_reader(job.reader, job.n_ctx, job.threads)
     grade = grader(worker_reader(job.judge, None, job.threads), job.cache)
     masks = any(system.config.mask_secrets for system in job.systems)
@@ -112,8 +120,7 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
         if not any(one.row["context_tokens"] > conditions.room / 2 for one in refused):
             break
     return [
-        {"rows": [one.row for one in own], "prompts": [one.prompt for one in own if one.prompt][:2]}
-        for own in attempts
+        Finished([one.row for one in own], [one.prompt for one in own if one.prompt][:2]) for own in attempts
     ]
 
 
@@ -149,13 +156,12 @@ def _look_up_all(job: Job, conversation: Conversation, conditions: Conditions) -
     """Each system's lookups, by its label, from the cache where they are in it."""
     reader, ids = conditions.reader, [question.id for question in conversation.questions]
     setting = digest(conversation, reader and reader.name, conditions.room, job.by_budget, library_versions())
+    cache = Cache("contexts")
 
-    def cache(system: System) -> Cache:
+    def is_cached(system: System) -> bool:
         # The user's own code cannot be hashed, and systems that do not search are quick without it.
-        searches = issubclass(system.source_type, ChunkSearch) or (
-            system.kind == "tiered" and not job.signals
-        )
-        return Cache("contexts", job.cache_contexts and searches)
+        searches = issubclass(system.source_type, ChunkSearch) or system.kind == "tiered"
+        return job.cache_contexts and searches
 
     def key(system: System) -> str:
         code = source_hash(system.source_type.__module__, lookups.__name__)
@@ -167,7 +173,7 @@ def _look_up_all(job: Job, conversation: Conversation, conditions: Conditions) -
             found[system.label] = {
                 id: {"status": "skipped", "reason": "this system needs a reader"} for id in ids
             }
-        elif cache(system).enabled and (stored := cache(system).get(key(system))):
+        elif is_cached(system) and (stored := cache.get(key(system))):
             found[system.label] = stored
         else:
             waiting[_ingest_key(system)].append(system)
@@ -182,8 +188,8 @@ def _look_up_all(job: Job, conversation: Conversation, conditions: Conditions) -
             continue
         for system, rows in zip(group, results, strict=True):
             found[system.label] = rows
-            if cache(system).enabled:
-                cache(system).put(key(system), rows)
+            if is_cached(system):
+                cache.put(key(system), rows)
     return found
 
 

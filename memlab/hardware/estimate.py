@@ -51,6 +51,22 @@ class Estimate:
     decode_ms: float | None  # For one token after the prompt.
     notes: tuple[str, ...]
 
+    def __str__(self) -> str:
+        prefill = "unknown" if self.prefill_s is None else f"{self.prefill_s:.3f} s"
+        decode = "unknown" if self.decode_ms is None else f"{self.decode_ms:.2f} ms a token"
+        holds = f"holds a context of up to {self.max_context:,}"
+        room = holds if self.max_context else "is too little for any context"
+        lines = [
+            f"{self.model} on {self.profile} with n_ctx {self.n_ctx:,} (projected)",
+            f"memory   {self.vram_mib:,.0f} MiB of {self.memory_kind}: weights {self.weights_mib:,.0f}, "
+            f"KV cache {self.kv_mib:,.0f}, compute {self.compute_mib:,.0f}, "
+            f"overhead {self.overhead_mib:,.0f}",
+            f"fits     {'yes' if self.fits else 'no'}; {self.available_mib:,.0f} MiB {room}",
+            f"prefill  {prefill} for {self.prompt_tokens:,} tokens, {self.cached_tokens:,} of them cached",
+            f"decode   {decode}",
+        ]
+        return "\n".join([*lines, *self.notes])
+
 
 @dataclass(frozen=True)
 class Workload:

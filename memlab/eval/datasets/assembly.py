@@ -17,6 +17,10 @@ def language_of(*texts: str) -> str:
     return "zh" if is_chinese(" ".join(texts[:_TEXTS_TO_TELL_LANGUAGE])) else "en"
 
 
+def distinct_texts(texts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))
+
+
 def assemble(name: str, conversations: Iterable[Conversation], notes: Iterable[str] = ()) -> Dataset:
     timed = [_timed(conversation) for conversation in conversations if conversation.questions]
     if not timed:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from memlab.errors import InputError
-from memlab.eval.datasets.assembly import assemble, language_of
+from memlab.eval.datasets.assembly import assemble, distinct_texts, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.io.chats import Source, read_chats, resolve
 from memlab.io.dumps import is_dump, read_dump
@@ -128,7 +128,7 @@ def _question(where: str, row: dict[str, Any], evidence: "_Evidence", times: Tim
     return Question(
         id=cell_text(row.get("id")) or question_id(text, asked_at),
         text=text,
-        answers=_distinct(map(cell_text, answers)),
+        answers=distinct_texts(map(cell_text, answers)),
         evidence=evidence.ids(where, row.get("evidence")),
         category=keyword(row.get("category")) or "general",
         asked_at=asked_at,
@@ -149,7 +149,7 @@ class _Evidence:
         items = _listed(cell)
         if items is None:
             items = self._split(cell_text(cell))
-        return _distinct(self._id(where, item) for item in _distinct(map(cell_text, items)))
+        return distinct_texts(self._id(where, item) for item in distinct_texts(map(cell_text, items)))
 
     def _split(self, text: str) -> list[str]:
         """Ids and quoted phrases side by side, or else a phrase: CSV eats the quotes around a whole cell."""
@@ -189,10 +189,6 @@ def _listed(cell: Any) -> list[Any] | None:
         with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             cell = ast.literal_eval(cell.strip())
     return list(cell) if isinstance(cell, list | tuple) else None
-
-
-def _distinct(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, texts)))
 
 
 def _fold(text: str) -> str:

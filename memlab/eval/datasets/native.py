@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from memlab.errors import InputError
-from memlab.eval.datasets.assembly import assemble, check_unique, language_of
+from memlab.eval.datasets.assembly import assemble, check_unique, distinct_texts, language_of
 from memlab.eval.datasets.dataset import Conversation, Dataset, Question
 from memlab.io.messages import role_and_speaker
 from memlab.io.tables import cell_text, keyword
@@ -23,10 +23,6 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _distinct(texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, texts)))
-
-
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("is blank")
@@ -35,7 +31,7 @@ def _not_blank(text: str) -> str:
 
 # Spreadsheets and pandas turn ids and answers into numbers, and a list of one into its only value.
 Text = Annotated[str, BeforeValidator(_as_text)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list), AfterValidator(distinct_texts)]
 Body = Annotated[str, AfterValidator(_not_blank)]
 
 
@@ -134,7 +130,7 @@ def _turn(default_id: str, where: str, item: Any, times: TimeReader) -> Turn:
 
 def _question(default_id: str, where: str, item: Any, places: dict[str, int], times: TimeReader) -> Question:
     record = validated(_QuestionRecord, item, where)
-    evidence = _distinct(sum(record.needs_any_of, record.evidence))
+    evidence = distinct_texts(sum(record.needs_any_of, record.evidence))
     if record.before and record.before not in places:
         raise InputError(f"{where}: before {record.before!r} is not the id of a turn in this conversation")
     for id in evidence:

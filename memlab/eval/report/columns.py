@@ -140,11 +140,3 @@ def p_value(p: float, at_floor: bool = False) -> str:
 def p_statement(p: float, at_floor: bool) -> str:
     text = p_value(p, at_floor)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

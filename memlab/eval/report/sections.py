@@ -11,17 +11,8 @@ import pandas as pd
 from memlab.config import Config
 from memlab.eval.costs import SHORTEST_REPLY
 from memlab.eval.lineup import BUILT_INS
-from memlab.eval.markup import MISSING, share
-from memlab.eval.report.columns import (
-    COLUMNS,
-    cell,
-    cells,
-    counted,
-    heading,
-    listed,
-    p_statement,
-    points,
-)
+from memlab.eval.markup import MISSING, counted, listed, share
+from memlab.eval.report.columns import COLUMNS, cell, cells, heading, p_statement, points
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
 from memlab.eval.report.tables import AT_HALF
 from memlab.eval.report.verdict import Verdict, model_name, verdict

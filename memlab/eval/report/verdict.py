@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from memlab.eval.markup import share
-from memlab.eval.report.columns import counted, listed, p_statement, points
+from memlab.eval.markup import counted, listed, share
+from memlab.eval.report.columns import p_statement, points
 from memlab.eval.report.rescoring import with_check
 from memlab.eval.report.tables import AT_HALF, summarise
 from memlab.eval.rows import QUESTION_KEY, question_scores

@@ -1,11 +1,11 @@
-"""Ranking weights fitted to cached signals, and the signals that a fit can do without."""
+"""Ranking weights fitted to cached signals."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import approx_fprime, minimize
+from scipy.optimize import minimize
 
 from memlab.eval.tuning.cached_signals import CachedSignals
 from memlab.knobs import CUSTOM_SIGNAL
@@ -13,8 +13,6 @@ from memlab.knobs import CUSTOM_SIGNAL
 Weights = dict[str, float]
 # The lowest and highest weight of each signal to fit. Other signals keep the weights that they have.
 Bounds = Mapping[str, tuple[float, float]]
-# Elimination stops once the score is this far below its best, as it is then unlikely to recover.
-_HOPELESS_LOSS = 0.03
 
 
 def signed_bounds(weights: Mapping[str, float]) -> Bounds:
@@ -90,20 +88,6 @@ class RankingLoss:
             if name in bounds
         }
 
-    def least_needed(self, weights: Weights, among: Sequence[str], pull: float) -> str:
-        """The signal without which the loss would rise least once the others were refitted.
-
-        The loss's curvature gives that rise for all signals at once, where trying each takes a fit.
-        """
-        if not len(self._sizes):
-            return min(among, key=lambda name: abs(weights[name]))
-        point = np.array([weights.get(name, weight) for name, weight in self._prior.items()])
-        free = [list(self._prior).index(name) for name in among]
-        curvature = approx_fprime(point, lambda at: self._with_gradient(at, pull)[1], 1e-4)[
-            np.ix_(free, free)
-        ]
-        return among[int(np.argmin(point[free] ** 2 / np.diag(np.linalg.inv(curvature))))]
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -117,36 +101,9 @@ class Fitter:
     """Fits on the `usable` questions, and again without each fold, which can then judge the fit."""
 
     def __init__(self, cached: CachedSignals, usable: np.ndarray, folds: Sequence[np.ndarray]) -> None:
-        self._cached, self._folds = cached, folds
         self._loss, *self._fold_losses = (
             RankingLoss(cached, mask) for mask in (usable, *(usable & ~fold for fold in folds))
         )
 
     def fit(self, bounds: Bounds, pull: float) -> Fit:
         return Fit(self._loss.fit(bounds, pull), [loss.fit(bounds, pull) for loss in self._fold_losses])
-
-    def cross_validated(self, fit: Fit, metric: str) -> pd.Series:
-        """Each data set's mean of a cached metric."""
-        scores = [self._cached.scores(weights, metric) for weights in fit.by_fold]
-        unseen = pd.Series(np.select(self._folds, scores, np.nan))
-        return unseen.groupby(self._cached.asked.keys["dataset"], sort=False).mean()
-
-    def eliminate(self, bounds: Bounds, pull: float, metric: str) -> pd.DataFrame:
-        """Drop one signal at a time and refit. A row has the signal dropped, and the scores without it."""
-        return pd.DataFrame(self._elimination_steps(dict(bounds), pull, metric))
-
-    def _elimination_steps(
-        self, bounds: dict[str, tuple[float, float]], pull: float, metric: str
-    ) -> Iterator[dict[Hashable, object]]:
-        kept, dropped, best = list(bounds), "", -np.inf
-        while True:
-            by_set = self.cross_validated(fit := self.fit(bounds, pull), metric)
-            yield {"signals": len(kept), "dropped": dropped, metric: by_set.mean()} | (
-                by_set.to_dict() if len(by_set) > 1 else {}
-            )
-            best = max(best, by_set.mean())
-            optional = [name for name in kept if bounds[name][0] <= 0 <= bounds[name][1]]
-            if len(kept) == 1 or not optional or by_set.mean() < best - _HOPELESS_LOSS:
-                return
-            kept.remove(dropped := self._loss.least_needed(fit.weights, optional, pull))
-            bounds[dropped] = (0, 0)

@@ -88,10 +88,13 @@ class Objective:
         except (TypeError, ValueError):
             raise InputError("an objective must return a number, or one number for each question") from None
 
+    def by_set(self, table: pd.DataFrame) -> pd.Series:
+        """Each data set's mean; NaN if none of its questions has a score."""
+        means = {name: pd.Series(self._values(rows)).mean() for name, rows in table.groupby("dataset")}
+        return pd.Series(means, dtype=float).rename_axis("dataset")
+
     def value(self, table: pd.DataFrame) -> float:
-        """The mean of the data sets' means; NaN if no question has a score."""
-        means = [pd.Series(self._values(rows)).mean() for _, rows in table.groupby("dataset")]
-        return float(pd.Series(means).mean())
+        return float(self.by_set(table).mean())
 
     def gain(self, before: pd.DataFrame, after: pd.DataFrame) -> Gain:
         """Both tables list the same questions in the same order."""

@@ -1,6 +1,5 @@
 """The outcome of a search, for code, the terminal and Jupyter."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from memlab.config import Config
-from memlab.eval.markup import printable
+from memlab.eval.markup import counted, plain_table, printable
 from memlab.eval.tuning.objectives import Gain
 from memlab.eval.tuning.space import WEIGHT
 
@@ -24,7 +23,6 @@ class Tuned:
     """`config` is the best of `trials` if its `dev_gain` is above its standard error, and otherwise `start`.
 
     `gain` compares `config` with `start` on `held_out`, and `by_set` gives each data set's part in that.
-    `left_out` has, for each data set, the config whose weights were fitted on the others.
     """
 
     config: Config
@@ -36,8 +34,6 @@ class Tuned:
     dataset: str
     held_out: str
     by_set: pd.DataFrame = field(default_factory=pd.DataFrame)
-    left_out: Mapping[str, Config] = field(default_factory=dict)
-    elimination: pd.DataFrame | None = None
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -49,18 +45,17 @@ class Tuned:
         """What to change and what that gains, in a sentence."""
         gain = self.gain
         if not self.changes and not self.dev_gain.has_interval:
-            counted = _questions(self.dev_gain.n, "labelled dev")
-            return f"Keep the starting config: with {counted}, no gain can be told from chance. Label more."
+            labels = counted(self.dev_gain.n, "labelled dev question")
+            return f"Keep the starting config: with {labels}, no gain can be told from chance. Label more."
         if not self.changes:
             return "Keep the starting config: no setting gained more than its standard error on dev."
         change = self._change()
         if not gain.n:
             return f"On dev it helped to {change}, but no held-out question has a label to check that by."
-        effect = f"{self.objective} goes from {gain.before:.3f} to {gain.after:.3f} on {_questions(gain.n)}"
+        held_out = counted(gain.n, "held-out question")
+        effect = f"{self.objective} goes from {gain.before:.3f} to {gain.after:.3f} on {held_out}"
         if gain.proven:
             return f"{change[0].upper()}{change[1:]}: {effect}."
-        if self.elimination is not None:
-            return f"To rank with fewer signals, {change}: {effect}."
         if gain.mean <= 0:
             return f"Keep the starting config, or label more. It did not help to {change}: {effect}."
         return f"It may help to {change}: {effect}, but that could be chance, so label more to be sure."
@@ -84,11 +79,12 @@ class Tuned:
         gain, dev = self.gain, self.dev_gain
         lines = [f"{self.objective} on {self.dataset}, best of {len(self.trials):,} trials."]
         error = f", with a standard error of {dev.error:.3f}" if dev.has_interval else ""
-        lines.append(f"On {_questions(dev.n, 'dev')}: {dev.before:.3f} to {dev.after:.3f}{error}.")
+        lines.append(f"On {counted(dev.n, 'dev question')}: {dev.before:.3f} to {dev.after:.3f}{error}.")
         if gain.n:
             span = f" [{gain.low:+.3f}, {gain.high:+.3f}]" if gain.has_interval else ""
             moved = f" to {gain.after:.3f}, a gain of {gain.mean:+.3f}{span}" if self.changes else ""
-            lines.append(f"On {_questions(gain.n)} ({self.held_out}): {gain.before:.3f}{moved}.")
+            held_out = counted(gain.n, "held-out question")
+            lines.append(f"On {held_out} ({self.held_out}): {gain.before:.3f}{moved}.")
         if self.changes and gain.has_interval:
             scope = ", and holds for these conversations only" if gain.unit == "question" else ""
             lines.append(f"The 95% interval is by {gain.unit}{scope}.")
@@ -98,14 +94,13 @@ class Tuned:
         before = self.start.knobs()
         rows = [(knob, str(before.get(knob, 0.0)), str(value)) for knob, value in self.changes.items()]
         tables = {
-            "Signals eliminated": self.elimination,
             "Changed knobs": pd.DataFrame(rows, columns=["knob", "start", "tuned"]) if rows else None,
             "By data set": self.by_set.reset_index() if len(self.by_set) > 1 else None,
         }
         return {title: table.round(3) for title, table in tables.items() if table is not None}
 
     def __repr__(self) -> str:
-        tables = [table.to_string(index=False, na_rep="-") for table in self._tables().values()]
+        tables = map(plain_table, self._tables().values())
         return printable("\n\n".join([*tables, "\n".join(self._lines()), self.verdict]))
 
     def _repr_html_(self) -> str:
@@ -117,7 +112,3 @@ class Tuned:
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.verdict)}</b></p>'
             f"<p>{'<br>'.join(map(escape, self._lines()))}</p>{tables}</div>"
         )
-
-
-def _questions(count: int, kind: str = "held-out") -> str:
-    return f"{count:,} {kind} question{'' if count == 1 else 's'}"

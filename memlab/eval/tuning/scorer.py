@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from memlab.config import Config
 from memlab.errors import InputError, ReaderError
@@ -16,7 +15,7 @@ from memlab.eval.executors import Executor
 from memlab.eval.lineup import System
 from memlab.eval.metrics import BUDGET_METRICS
 from memlab.eval.rows import QUESTION_KEY, TEXT_COLUMNS, question_scores, row_frame
-from memlab.eval.runner import Job, run_job
+from memlab.eval.runner import Job, run_jobs
 from memlab.eval.tuning.cached_signals import NEEDS_LABELS, CachedSignals, collect
 from memlab.eval.tuning.objectives import Objective
 from memlab.eval.tuning.questions import Questions
@@ -61,11 +60,11 @@ class Scorer:
         return [table.sort_values(QUESTION_KEY, ignore_index=True) for table in tables]
 
     def require_values(self, table: pd.DataFrame) -> None:
-        for name, rows in table.groupby("dataset"):
-            if np.isnan(self.objective.value(rows)):
-                raise InputError(
-                    f"no question of {name} has a value for {self.objective.name}; {NEEDS_LABELS}"
-                )
+        means = self.objective.by_set(table)
+        if len(unscored := means.index[means.isna()]):
+            raise InputError(
+                f"no question of {unscored[0]} has a value for {self.objective.name}; {NEEDS_LABELS}"
+            )
 
     def _from_cache(self, setting: Setting) -> pd.DataFrame:
         metric = self.objective.name
@@ -90,12 +89,9 @@ class Scorer:
             {} if self.objective.function else {column: None for column in TEXT_COLUMNS if column != "reason"}
         )
         rows: list[list[dict[str, object]]] = [[] for _ in settings[0]]
-        results = tqdm(
-            self.executor.map(run_job, jobs), "scoring", len(jobs), leave=False, unit="job", delay=5
-        )
-        for name, result in zip(names, results, strict=True):
+        for name, result in zip(names, run_jobs(jobs, self.executor), strict=True):
             for own_rows, part in zip(rows, result, strict=True):
-                own_rows += [row | unread | {"system": "", "dataset": name} for row in part["rows"]]
+                own_rows += [row | unread | {"system": "", "dataset": name} for row in part.rows]
         return [_scored(row_frame(own_rows)) for own_rows in rows]
 
 

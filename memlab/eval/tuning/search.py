@@ -8,7 +8,6 @@ import pandas as pd
 
 from memlab.eval.metrics import RANKING_METRICS
 from memlab.eval.statistics import ROUNDING
-from memlab.eval.tuning.cached_signals import ESTIMATED_EVIDENCE
 from memlab.eval.tuning.fitting import Bounds, Fitter, Weights, signed_bounds
 from memlab.eval.tuning.objectives import Gain
 from memlab.eval.tuning.scorer import Scorer
@@ -42,7 +41,6 @@ class Search:
     most: int | None
     seed: int
     trials: list[Trial] = field(default_factory=list)
-    elimination: pd.DataFrame | None = None
 
     def try_settings(self, method: str, space: Space) -> None:
         random = np.random.default_rng(self.seed)
@@ -54,9 +52,7 @@ class Search:
             )
         self._run([Trial("start", {}), *(Trial(method, setting) for setting in settings)])
 
-    def learn(
-        self, space: Space, every_weight: bool, pulls: Sequence[float], eliminate: float | None
-    ) -> None:
+    def learn(self, space: Space, every_weight: bool) -> None:
         """Fits of the weights, each other knob alone, and then together all that helped."""
         bounds = {
             knob.removeprefix(WEIGHT): (min(axis.values), max(axis.values))
@@ -65,14 +61,14 @@ class Search:
         }
         if every_weight:
             bounds |= signed_bounds(self.scorer.cached.weights)
-        fits = self._fits(bounds, pulls, eliminate) if bounds else []
+        fits = self._fits(bounds) if bounds else []
         singles = self._single_changes(space)
         self._run([Trial("start", {}), *fits, *singles])
 
         groups = [[trial for trial in singles if knob in trial.setting] for knob in space]
-        helpful = [best for group in groups if group and self.gain(best := self._best(group)).promising]
-        if fits and (self.elimination is not None or self.gain(self._best(fits)).promising):
-            helpful.append(self._best(fits))
+        helpful = [
+            best for group in [*groups, fits] if group and self.gain(best := self._best(group)).promising
+        ]
         if len(helpful) > 1:
             by_fold = [_joined([one.setting_in(fold) for one in helpful]) for fold in range(len(self.folds))]
             fitted = any(one.by_fold for one in helpful)
@@ -81,13 +77,7 @@ class Search:
             )
 
     def choose(self) -> tuple[Trial, Gain]:
-        """The trial to keep, and the best one's gain over the start, which stays unless that is promising.
-
-        After an elimination a fit is always kept, since its aim is fewer signals and not a gain.
-        """
-        if self.elimination is not None:
-            best = self._best([trial for trial in self.trials if trial.by_fold])
-            return best, self.gain(best)
+        """The trial to keep, and the best one's gain. The start stays unless that gain is promising."""
         gain = self.gain(best := self._best(self.trials))
         return (best if gain.promising else self.trials[0]), gain
 
@@ -121,19 +111,11 @@ class Search:
         kept = np.random.default_rng(self.seed).permutation(len(trials))[: self.most]
         return [trials[index] for index in sorted(kept)]
 
-    def _fits(self, bounds: Bounds, pulls: Sequence[float], eliminate: float | None) -> list[Trial]:
+    def _fits(self, bounds: Bounds) -> list[Trial]:
         cached, objective = self.scorer.cached, self.scorer.objective
         # An unanswerable question's label is the turn that tempts a wrong answer. Only rankings count it.
         fitter = Fitter(cached, cached.answerable | (objective.name in RANKING_METRICS), self.folds)
-        if eliminate is not None:
-            metric = objective.name if objective.from_signals else ESTIMATED_EVIDENCE
-            steps = fitter.eliminate(bounds, float(np.median(pulls)), metric)
-            last = steps.index[
-                steps[metric].fillna(0) >= steps[metric].fillna(0).max() - eliminate - ROUNDING
-            ][-1]
-            self.elimination = steps.assign(chosen=steps.index == last)
-            bounds = {**bounds, **dict.fromkeys(steps["dropped"][1 : last + 1], (0, 0))}
-        fits = {pull: fitter.fit(bounds, pull) for pull in pulls}
+        fits = {pull: fitter.fit(bounds, pull) for pull in PULLS}
         return [
             Trial(f"fit, pull {pull:g}", _as_setting(fit.weights), [*map(_as_setting, fit.by_fold)])
             for pull, fit in fits.items()
