@@ -5,18 +5,16 @@ from base64 import b64encode
 from functools import cache
 from io import BytesIO
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
 from memlab.eval import markup
 from memlab.eval.report import sections
+from memlab.eval.report.analysis import Analysis
 from memlab.eval.report.columns import cell
 from memlab.eval.report.misses import CAUSES, spread
-
-if TYPE_CHECKING:
-    from memlab.eval.report.result import Report
 
 _FIGURE_WIDTH = 9.0
 _PANELS_ACROSS = 3
@@ -24,17 +22,17 @@ _DOTS_PER_INCH = 140
 _LONGEST_TEXT = 12_000
 
 
-def text(report: "Report") -> str:
+def text(report: Analysis) -> str:
     return markup.printable(_render("report.txt", sections.brief(report))).strip()
 
 
-def fragment(report: "Report") -> str:
+def fragment(report: Analysis) -> str:
     """What Jupyter shows."""
     document = sections.brief(report)
     return _render("report.html", document, images=_images(document), whole_page=False)
 
 
-def documents(report: "Report") -> dict[str, bytes]:
+def documents(report: Analysis) -> dict[str, bytes]:
     """The files of a run that follow from its rows, by name."""
     document = sections.full(report)
     images = _images(document)

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -12,14 +12,12 @@ from memlab.config import Config
 from memlab.eval.costs import SHORTEST_REPLY
 from memlab.eval.lineup import BUILT_INS
 from memlab.eval.markup import MISSING, counted, listed, share
+from memlab.eval.report.analysis import Analysis
 from memlab.eval.report.columns import COLUMNS, cell, cells, heading, p_statement, points
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
 from memlab.eval.report.tables import AT_HALF
 from memlab.eval.report.verdict import Verdict, model_name, verdict
 from memlab.eval.statistics import ROUNDING
-
-if TYPE_CHECKING:
-    from memlab.eval.report.result import Report
 
 LISTED_MISSES = 100  # For each system. With their contexts, more would make a page of many megabytes.
 _ANSWERS = ["accuracy", "hallucination_rate", AT_HALF]
@@ -54,6 +52,11 @@ class Section:
     misses: pd.DataFrame | None = None
     prose: bool = False  # Whether the table's cells are sentences, not figures.
 
+    @property
+    def is_empty(self) -> bool:
+        """A table's first column only names its rows."""
+        return not (self.verdict or self.charts or (len(self.table) and self.table.shape[1] > 1))
+
 
 @dataclass(frozen=True)
 class Document:
@@ -62,46 +65,44 @@ class Document:
     sections: list[Section]
 
 
-def brief(report: "Report") -> Document:
+def brief(report: Analysis) -> Document:
     """What a terminal or a notebook shows."""
     return _document(report, [_devices, _scores])
 
 
-def full(report: "Report") -> Document:
+def full(report: Analysis) -> Document:
     details = [_coverage, _budgets, _tests, _categories, _languages, _retrieval, _costs]
     document = _document(report, [_devices, _misses, _scores, *details])
     sections = [*document.sections, _systems(report), _terms(document.sections), _settings(report)]
     return replace(document, sections=sections)
 
 
-def _document(report: "Report", builders: list[Callable[["Report"], Section]]) -> Document:
+def _document(report: Analysis, builders: list[Callable[[Analysis], Section]]) -> Document:
     """Every data set's verdict comes first, and then the other sections of each."""
-    parts = list(enumerate(report.parts, 1))
     sections = []
-    for number, part, build in [
-        *((number, part, _verdict) for number, part in parts),
-        *((number, part, build) for number, part in parts for build in builders),
-    ]:
-        section = build(part)
-        if len(parts) > 1:
-            charts = [replace(chart, name=f"{chart.name}-set{number}") for chart in section.charts]
-            section = replace(
-                section, title=f"{section.title}: set {number}, {_data(part.runs[0])}", charts=charts
-            )
-        if section.verdict or section.charts or (len(section.table) and section.table.shape[1] > 1):
-            sections.append(section)
+    for group in ([_verdict], builders):
+        for number, part in enumerate(report.parts, 1):
+            own = [section for build in group if not (section := build(part)).is_empty]
+            sections += own if len(report.parts) == 1 else [_of_set(one, number, part) for one in own]
+    return Document(_title(report), _subtitle(report), sections)
 
+
+def _of_set(section: Section, number: int, part: Analysis) -> Section:
+    charts = [replace(chart, name=f"{chart.name}-set{number}") for chart in section.charts]
+    return replace(section, title=f"{section.title}: set {number}, {_data(part.runs[0])}", charts=charts)
+
+
+def _title(report: Analysis) -> str:
+    data = listed([_data(part.runs[0]) for part in report.parts])
     readers = list(dict.fromkeys(model_name(run["reader"]["name"]) for run in report.runs if run["reader"]))
-    title = (
-        f"{counted(len(report.systems), 'system')} on {listed([_data(part.runs[0]) for _, part in parts])}, "
-    )
-    title += f"read by {listed(readers)}" if readers else "retrieval only"
-    names = listed(
-        [run["name"] for run in report.runs if run.get("name", "") not in ("", run["dataset"]["name"])]
-    )
+    reading = f"read by {listed(readers)}" if readers else "retrieval only"
+    return f"{counted(len(report.systems), 'system')} on {data}, {reading}"
+
+
+def _subtitle(report: Analysis) -> str:
+    names = [run["name"] for run in report.runs if run.get("name", "") not in ("", run["dataset"]["name"])]
     day = max(run["created"] for run in report.runs)[:10]
-    subtitle = f"memlab comparison {report.manifest['run']}{f' ({names})' if names else ''}, {day}"
-    return Document(title, subtitle, sections)
+    return f"memlab comparison {report.manifest['run']}{f' ({listed(names)})' if names else ''}, {day}"
 
 
 def _data(run: dict[str, Any]) -> str:
@@ -110,16 +111,16 @@ def _data(run: dict[str, Any]) -> str:
     return f"{data['name']} ({', '.join([*chosen, counted(data['questions'], 'question')])})"
 
 
-def _labels(report: "Report", rows: pd.DataFrame) -> pd.Series:
+def _labels(report: Analysis, rows: pd.DataFrame) -> pd.Series:
     return rows["system"].mask(rows["system"].isin(report.ceilings), rows["system"] + " (ceiling)")
 
 
-def _which_is_memlab(report: "Report") -> str:
+def _which_is_memlab(report: Analysis) -> str:
     ours = [label for label, system in report.systems.items() if system["kind"] == "tiered"]
     return f"memlab's own memory is {listed(ours)}." if ours else ""
 
 
-def _verdict(report: "Report") -> Section:
+def _verdict(report: Analysis) -> Section:
     metric, summary = report.main_metric, report.summary
     if summary[metric].isna().all():
         return Section("Verdict", verdict=verdict(report))
@@ -136,7 +137,7 @@ def _verdict(report: "Report") -> Section:
     return Section("Verdict", charts=[chart], verdict=verdict(report))
 
 
-def _devices(report: "Report") -> Section:
+def _devices(report: Analysis) -> Section:
     """Quality beside latency and memory. Each run of rows says which model each kind of figure is for."""
     costs, summary = report.hardware, report.summary
     weighed = costs["system"][costs["basis"] == "measured"]
@@ -173,7 +174,7 @@ def _devices(report: "Report") -> Section:
     return Section("Devices", table, [*defined, *(notes if len(costs) else [])])
 
 
-def _source_of_figures(report: "Report", row: pd.Series) -> str:
+def _source_of_figures(report: Analysis, row: pd.Series) -> str:
     run = report.run_of[row["system"]]
     reader = run["reader"] and model_name(run["reader"]["name"])
     if row["basis"] == "measured":
@@ -205,7 +206,7 @@ def _memory(row: pd.Series) -> str | None:
     return f"RAM {row['peak_rss_mib'] / 1024:.1f} GiB" if pd.notna(row["peak_rss_mib"]) else None
 
 
-def _misses(report: "Report") -> Section:
+def _misses(report: Analysis) -> Section:
     causes = failure_causes(report.questions)
     misses = report.questions.loc[causes.index].assign(cause=causes)
     misses = misses[~misses["system"].isin([] if report.answered else report.ceilings)]
@@ -222,7 +223,7 @@ def _misses(report: "Report") -> Section:
     return Section("Misses", table, [note] if len(shown) < len(misses) else [], misses=shown)
 
 
-def _scores(report: "Report") -> Section:
+def _scores(report: Analysis) -> Section:
     if report.answered:
         columns = [*_ANSWERS, "coverage", "evidence_recall"]
     else:
@@ -239,7 +240,7 @@ def _scores(report: "Report") -> Section:
     )
 
 
-def _coverage(report: "Report") -> Section:
+def _coverage(report: Analysis) -> Section:
     caption = (
         "From left to right, each system gives more of its answers, starting with those that the reader was "
         "surest of. A marker is where it has given them all. Upright lines are 95% intervals at one half."
@@ -250,7 +251,7 @@ def _coverage(report: "Report") -> Section:
     )
 
 
-def _budgets(report: "Report") -> Section:
+def _budgets(report: Analysis) -> Section:
     curves = report.by_budget()
     caption = (
         "The share of needed turns in the context at each token budget. Upright lines are 95% intervals."
@@ -268,7 +269,7 @@ def _chart(name: str, caption: str, plot: str, table: pd.DataFrame) -> list[Char
     return [Chart(name, caption, plot, [table])] if len(table) else []
 
 
-def _tests(report: "Report") -> Section:
+def _tests(report: Analysis) -> Section:
     tests = report.pairwise
     metrics = [*_ANSWERS, "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
     rows: dict[str, dict[str, str]] = {}
@@ -290,7 +291,7 @@ def _tests(report: "Report") -> Section:
     return Section("Paired tests", table.reset_index(names="pair"), notes)
 
 
-def _categories(report: "Report") -> Section:
+def _categories(report: Analysis) -> Section:
     if report.questions["category"].nunique() < 2:
         return Section("By category")
     table, rows, captions = report.by("category"), [], []
@@ -308,7 +309,7 @@ def _categories(report: "Report") -> Section:
     return Section("By category", grid, charts=[chart] if count else [])
 
 
-def _languages(report: "Report") -> Section:
+def _languages(report: Analysis) -> Section:
     if report.questions["language"].nunique() < 2:
         return Section("By language")
     rows = report.by("language").sort_values("language", kind="stable")
@@ -316,14 +317,14 @@ def _languages(report: "Report") -> Section:
     return Section("By language", cells(rows, ["language", "system", *columns], intervals=True))
 
 
-def _retrieval(report: "Report") -> Section:
+def _retrieval(report: Analysis) -> Section:
     summary = report.summary
     rare = [name for name in ("nothing_recalled", "cited_recall") if summary[name].any()]
     table = cells(summary, ["system", "evidence_recall", "all_evidence", *rare, *_RANKING])
     return Section("Retrieval", table)
 
 
-def _costs(report: "Report") -> Section:
+def _costs(report: Analysis) -> Section:
     table = cells(report.summary, ["system", "context_tokens", "prompt_tokens", *_TIMES])
     curves, charts = report.curves, []
     for name, column, caption in (
@@ -337,13 +338,13 @@ def _costs(report: "Report") -> Section:
             if panel[column].notna().any()
         ]:
             charts.append(Chart(name, caption, f"plot_{name}", panels, 3))
-    estimated = ["Without a reader, token counts are estimates."] * (
-        not all(run["reader"] for run in report.runs)
-    )
-    return Section("Cost", table, ["The table is measured in this run.", *estimated], charts)
+    notes = ["The table is measured in this run."]
+    if not all(run["reader"] for run in report.runs):
+        notes.append("Without a reader, token counts are estimates.")
+    return Section("Cost", table, notes, charts)
 
 
-def _systems(report: "Report") -> Section:
+def _systems(report: Analysis) -> Section:
     defaults, rows = Config().knobs(), []
     for label, system in report.systems.items():
         kind, knobs = system["kind"], system["knobs"]
@@ -364,18 +365,17 @@ def _terms(sections: list[Section]) -> Section:
     """Of those columns and causes that the report shows."""
     shown = {str(name).partition("\n")[0] for section in sections for name in section.table}
     meanings = {column.heading: column.meaning for column in COLUMNS.values() if column.meaning} | CAUSES
-    rows = [(term, meaning) for term, meaning in meanings.items() if term in shown]
-    context = ("context", "The text that a system picks from the conversation for one question.")
-    reader = [("reader", "The model that answers each question from a system's context.")] * (
-        "accuracy" in shown
-    )
-    return Section("Terms", pd.DataFrame([context, *reader, *rows], columns=["term", "meaning"]), prose=True)
+    rows = [("context", "The text that a system picks from the conversation for one question.")]
+    if "accuracy" in shown:
+        rows.append(("reader", "The model that answers each question from a system's context."))
+    rows += [(term, meaning) for term, meaning in meanings.items() if term in shown]
+    return Section("Terms", pd.DataFrame(rows, columns=["term", "meaning"]), prose=True)
 
 
-def _settings(report: "Report") -> Section:
+def _settings(report: Analysis) -> Section:
     rows, captions = [], []
     for run in report.runs:
-        for name, value in _settings_of(run):
+        for name, value in _settings_of(run).items():
             if value:
                 rows.append((name, str(value)))
                 captions.append(run.get("name", ""))
@@ -388,37 +388,34 @@ def _settings(report: "Report") -> Section:
     return Section("Settings", table, notes, prose=True)
 
 
-def _settings_of(run: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    data, knobs = run["dataset"], [system["knobs"] for system in run["systems"].values()]
-    yield (
-        "data",
-        f"{_data(run)}, {counted(data['conversations'], 'conversation')}, checksum {data['checksum'][:12]}",
-    )
-    yield "sample", data["sample"] and f"{data['sample']:,} questions, seed {data['seed']}"
-    yield "source", " ".join(f"{line.rstrip('.')}." for line in [data["credit"], *data["notes"]] if line)
-    yield "budget", listed([f"{budget:,}" for budget in sorted({one["budget"] for one in knobs})]) + " tokens"
-    yield "embedder", listed(sorted({one["embedder"] for one in knobs}))
-    yield "session", run["live"] and "Questions are asked within the last session."
-    yield (
-        "buffer rounds",
-        "buffer" in {one["kind"] for one in run["systems"].values()} and run.get("buffer_rounds"),
-    )
+def _settings_of(run: dict[str, Any]) -> dict[str, Any]:
+    """A setting that does not apply, or that version 0.1.0 did not record, has a false value."""
+    data, code, systems = run["dataset"], run["code"], run["systems"].values()
+    budgets = sorted({one["knobs"]["budget"] for one in systems})
+    size = counted(data["conversations"], "conversation")
+    settings = {
+        "data": f"{_data(run)}, {size}, checksum {data['checksum'][:12]}",
+        "sample": data["sample"] and f"{data['sample']:,} questions, seed {data['seed']}",
+        "source": " ".join(f"{line.rstrip('.')}." for line in [data["credit"], *data["notes"]] if line),
+        "budget": listed([f"{budget:,}" for budget in budgets]) + " tokens",
+        "embedder": listed(sorted({one["knobs"]["embedder"] for one in systems})),
+        "session": run["live"] and "Questions are asked within the last session.",
+        "buffer rounds": any(one["kind"] == "buffer" for one in systems) and run.get("buffer_rounds"),
+    }
     if reader := run["reader"]:
-        yield "reader", f"{reader['name']}, with a window of {reader['n_ctx']:,} tokens"
-        yield "longest reply", run.get("reply_tokens") and f"{run['reply_tokens']:,} tokens"
-        yield "confidence", run.get("confidence")
-        if "answer_check" in run:
-            yield (
-                "answer check",
-                "off" if run["answer_check"] is None else f"on for all, at {run['answer_check']}",
-            )
-        yield "scoring", run["judge"] or f"memlab's rules, version {run['scoring_version']}"
-    yield "projected model", run["projected_model"]
-    yield "machine", _machine(run)
-    yield (
-        "run",
-        f"{run['run']}, {run['created']}, memlab {run['code']['memlab']} (source {run['code']['source']})",
-    )
+        check = "off" if run.get("answer_check") is None else f"on for all, at {run['answer_check']}"
+        settings |= {
+            "reader": f"{reader['name']}, with a window of {reader['n_ctx']:,} tokens",
+            "longest reply": run.get("reply_tokens") and f"{run['reply_tokens']:,} tokens",
+            "confidence": run.get("confidence"),
+            "answer check": "answer_check" in run and check,
+            "scoring": run["judge"] or f"memlab's rules, version {run['scoring_version']}",
+        }
+    return settings | {
+        "projected model": run["projected_model"],
+        "machine": _machine(run),
+        "run": f"{run['run']}, {run['created']}, memlab {code['memlab']} (source {code['source']})",
+    }
 
 
 def _machine(run: dict[str, Any]) -> str:

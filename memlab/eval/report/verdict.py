@@ -4,19 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from memlab.eval.markup import counted, listed, share
+from memlab.eval.report.analysis import Analysis
 from memlab.eval.report.columns import p_statement, points
 from memlab.eval.report.rescoring import with_check
 from memlab.eval.report.tables import AT_HALF, summarise
 from memlab.eval.rows import QUESTION_KEY, question_scores
 from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, ROUNDING
-
-if TYPE_CHECKING:
-    from memlab.eval.report.result import Report
 
 _CHANCE = 1 - CONFIDENCE
 _FEW_QUESTIONS = 100
@@ -48,7 +46,7 @@ class _Gap:
         return f"{'is unlikely to' if self.clear else 'could'} be chance ({self.p})"
 
 
-def verdict(report: "Report") -> Verdict:
+def verdict(report: Analysis) -> Verdict:
     metric = report.main_metric
     scores = report.summary.set_index("system")
     scored = scores.dropna(subset=metric).sort_values(metric, ascending=False, kind="stable")
@@ -76,7 +74,7 @@ def model_name(name: str) -> str:
     return re.sub(r"^[\w.-]+/([^@/]+)@[0-9a-f]+", r"\1", name)
 
 
-def _gap(report: "Report", metric: str, system: str, versus: str) -> _Gap | None:
+def _gap(report: Analysis, metric: str, system: str, versus: str) -> _Gap | None:
     tests = report.pairwise[report.pairwise["metric"] == metric]
     for pair, sign in (((system, versus), 1), ((versus, system), -1)):
         for _, test in tests[(tests["system"] == pair[0]) & (tests["versus"] == pair[1])].iterrows():
@@ -86,13 +84,13 @@ def _gap(report: "Report", metric: str, system: str, versus: str) -> _Gap | None
     return None
 
 
-def _clearly_behind(report: "Report", contenders: pd.DataFrame) -> list[str]:
+def _clearly_behind(report: Analysis, contenders: pd.DataFrame) -> list[str]:
     best, *others = contenders.index
     gaps = {other: _gap(report, report.main_metric, best, other) for other in others}
     return [other for other, gap in gaps.items() if gap and gap.clear and gap.difference > 0]
 
 
-def _headline(report: "Report", contenders: pd.DataFrame) -> str:
+def _headline(report: Analysis, contenders: pd.DataFrame) -> str:
     metric, best = report.main_metric, contenders.index[0]
     values = contenders[metric]
     score = share(values.iloc[0]) + (" right" if metric == "accuracy" else " of the needed turns")
@@ -108,7 +106,7 @@ def _headline(report: "Report", contenders: pd.DataFrame) -> str:
     return f"No clear winner: {best} leads with {against}, but its lead could be chance."
 
 
-def _lead(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+def _lead(report: Analysis, contenders: pd.DataFrame) -> Iterator[str]:
     if len(contenders) < 2:
         return
     best, second, *rest = contenders.index
@@ -133,7 +131,7 @@ def _lead(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
             yield f"{best} {words} {listed(figures)}."
 
 
-def _reason(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+def _reason(report: Analysis, contenders: pd.DataFrame) -> Iterator[str]:
     if len(contenders) < 2:
         return
     (best, ours), (second, theirs) = contenders.head(2).iterrows()
@@ -147,7 +145,7 @@ def _reason(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
         yield f"{best} uses {our_size} tokens of context on average, and {second} uses {their_size}."
 
 
-def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
+def _hallucination(report: Analysis, contenders: pd.DataFrame) -> Iterator[str]:
     """The most accurate system against the best of the others; at equal coverage where that can be had."""
     if report.main_metric != "accuracy" or contenders.empty:
         return
@@ -169,7 +167,7 @@ def _hallucination(report: "Report", contenders: pd.DataFrame) -> Iterator[str]:
     yield line + "."
 
 
-def _ceilings(report: "Report", scored: pd.DataFrame, best: str) -> Iterator[str]:
+def _ceilings(report: Analysis, scored: pd.DataFrame, best: str) -> Iterator[str]:
     metric = report.main_metric
     for name in scored.index.intersection(report.ceilings).drop(best, errors="ignore"):
         ceiling = scored.loc[name]
@@ -183,7 +181,7 @@ def _ceilings(report: "Report", scored: pd.DataFrame, best: str) -> Iterator[str
         yield line + "."
 
 
-def _caveats(report: "Report") -> Iterator[str]:
+def _caveats(report: Analysis) -> Iterator[str]:
     yield from _unlike_runs(report)
     yield from _filters(report)
     yield from _unscored(report)
@@ -205,7 +203,7 @@ def _caveats(report: "Report") -> Iterator[str]:
     yield from _small_sample(report)
 
 
-def _unlike_runs(report: "Report") -> Iterator[str]:
+def _unlike_runs(report: Analysis) -> Iterator[str]:
     def scorer(run: dict[str, Any]) -> str:
         return run["judge"] or f"rules v{run['scoring_version']}"
 
@@ -223,7 +221,7 @@ def _unlike_runs(report: "Report") -> Iterator[str]:
         yield f"{listed(unread)} had no reader, and can be compared on evidence only."
 
 
-def _filters(report: "Report") -> Iterator[str]:
+def _filters(report: Analysis) -> Iterator[str]:
     rows = report.questions
     for name, count in rows[rows["gated"]]["system"].value_counts(sort=False).items():
         yield f"The gate of {name} withheld its recall on {counted(count, 'question')}."
@@ -246,7 +244,7 @@ def _filters(report: "Report") -> Iterator[str]:
     )
 
 
-def _unscored(report: "Report") -> Iterator[str]:
+def _unscored(report: Analysis) -> Iterator[str]:
     # A question counts once, however many hardware profiles ran it.
     rows = report.rows[report.rows["status"] != "scored"].drop_duplicates(["system", *QUESTION_KEY])
     totals = report.questions["system"].value_counts()
@@ -269,7 +267,7 @@ def _unscored(report: "Report") -> Iterator[str]:
         yield f"Evidence recall leaves out {counted(unlabelled, 'question')} with no labelled evidence."
 
 
-def _unequal_coverage(report: "Report") -> Iterator[str]:
+def _unequal_coverage(report: Analysis) -> Iterator[str]:
     if report.questions["confidence"].isna().all():
         yield "These replies have no confidence, so hallucination cannot be compared at equal coverage."
     elif len(quiet := report.summary[report.summary["coverage"] < 0.5 - ROUNDING]):
@@ -277,7 +275,7 @@ def _unequal_coverage(report: "Report") -> Iterator[str]:
         yield f"{listed(names)} answered under half of the questions, too few for a rate at half coverage."
 
 
-def _small_sample(report: "Report") -> Iterator[str]:
+def _small_sample(report: Analysis) -> Iterator[str]:
     scores = question_scores(report.questions).dropna(subset=report.main_metric)
     n, conversations = len(scores.groupby(QUESTION_KEY)), scores["cluster"].nunique()
     if 0 < n < _FEW_QUESTIONS:

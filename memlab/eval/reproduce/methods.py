@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
-from random import Random
 from typing import Any
 
 import pandas as pd
@@ -17,8 +16,6 @@ from memlab.eval.costs import DEFAULT_MODEL
 from memlab.eval.datasets import Conversation, Dataset, Question, load_dataset
 from memlab.eval.datasets.dataset import checksum
 from memlab.eval.index_sweep import sweep_index
-from memlab.eval.metrics import timed
-from memlab.eval.replay import replay
 from memlab.eval.report import Report
 from memlab.eval.rows import question_scores
 from memlab.hardware.estimate import estimate
@@ -41,6 +38,12 @@ class Inputs:
     sample: int | None
     cache: bool
 
+    def labelled(self) -> Dataset:
+        labelled = self.data.where(lambda _, question: question.evidence and question.answerable)
+        if not labelled.conversations:
+            raise UntestableError(f"{self.data.name} has no answerable question with labelled evidence.")
+        return labelled
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -60,10 +63,9 @@ class Measured:
 
 @cache
 def methods() -> dict[str, Callable[..., Measured]]:
-    # The SQLite timings measure no memory system, so they lie beside their claims and not in the package.
-    storage = runpy.run_path(str(shipped("eval") / "experiments" / "claims" / "storage.py"))["METHODS"]
-    own = {"compare": compare_systems, "estimate": project_prompts, "indexes": sweep_indexes, "top-k": top_k}
-    return own | storage
+    # Microbenchmarks measure none of the runner's systems, so they lie beside their claims.
+    beside = runpy.run_path(str(shipped("eval") / "experiments" / "claims" / "microbenchmarks.py"))["METHODS"]
+    return {"compare": compare_systems, "estimate": project_prompts, "indexes": sweep_indexes} | beside
 
 
 def compare_systems(
@@ -164,7 +166,7 @@ def sweep_indexes(
 ) -> Measured:
     """An arm is named for the index that really ran and its width, such as "ivf 32"."""
     table = sweep_index(
-        _labelled(inputs.data),
+        inputs.labelled(),
         indexes,
         nprobe=nprobe,
         ef_search=ef_search,
@@ -179,41 +181,6 @@ def sweep_indexes(
         f"{inputs.data.name} padded to {first['passages']:,} passages, {first['questions']} questions."
     )
     return Measured(table.assign(arm=arms), conditions)
-
-
-def top_k(inputs: Inputs, memories: int, sample: int, arms: Mapping[str, Mapping[str, Any]]) -> Measured:
-    """Each arm takes the top `k` by similarity, times `factor` for a turn that states a fact."""
-    data, rows = _labelled(inputs.data).sample(inputs.sample or sample), []
-    for conversation in data.conversations:
-        for memory, moment in replay(_thinned(conversation, memories), cache=inputs.cache):
-            question, stating = moment.question, set(memory.frame("facts")["source_ids"].explode())
-            memory.search(question.text, now=moment.now)  # Or the first arm alone would pay for cold caches.
-            for arm, values in arms.items():
-                memory.configure(dense_candidates=values["k"], keyword_candidates=values["k"], neighbours=0)
-                table, ms = timed(memory.signals, question.text, moment.now)
-                similarity = pd.Series(table.values[:, table.names.index("similarity")], table.turn_ids)
-                weighted = similarity.mask(similarity.index.isin(stating), similarity * values["factor"])
-                found = weighted.nlargest(values["k"]).index.isin(question.evidence).any()
-                rows.append((arm, conversation.id, question.id, float(found), ms))
-    return Measured(
-        pd.DataFrame(rows, columns=["arm", "cluster", "question", "evidence_found", "search_ms"]),
-        f"{data.name}, {len(data.questions)} questions, each on a store of at most {memories} turns.",
-    )
-
-
-def _thinned(conversation: Conversation, size: int) -> Conversation:
-    """The turns that the questions name, and a random choice of the others."""
-    named = {id for question in conversation.questions for id in (*question.evidence, question.before) if id}
-    others = [turn.id for turn in conversation.turns if turn.id not in named]
-    kept = named.union(Random(0).sample(others, len(others))[: max(0, size - len(named))])
-    return replace(conversation, turns=tuple(turn for turn in conversation.turns if turn.id in kept))
-
-
-def _labelled(data: Dataset) -> Dataset:
-    labelled = data.where(lambda _, question: question.evidence and question.answerable)
-    if not labelled.conversations:
-        raise UntestableError(f"{data.name} has no answerable question with labelled evidence.")
-    return labelled
 
 
 def project_prompts(

@@ -1,10 +1,11 @@
-"""How `memlab reproduce` times the claims about SQLite, in a file under the cache folder."""
+"""How `memlab reproduce` measures the claims about SQLite, concurrent chats and a bare top-k search."""
 
 import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
@@ -14,6 +15,9 @@ from typing import Any
 
 import pandas as pd
 
+from memlab.eval.datasets import Conversation
+from memlab.eval.metrics import timed
+from memlab.eval.replay import replay
 from memlab.eval.reproduce.methods import Inputs, Measured
 from memlab.memory import Memory
 from memlab.paths import cache_dir
@@ -112,4 +116,32 @@ def _lookups_ms(config: str, scripts: list[list[str]], pause_s: float) -> list[f
         return [ms for own in pool.map(chat, range(len(scripts))) for ms in own]
 
 
-METHODS = {"writes": time_writes, "session-index": time_session_query, "chats": time_chats}
+def top_k(inputs: Inputs, memories: int, sample: int, arms: Mapping[str, Mapping[str, Any]]) -> Measured:
+    """Each arm takes the top `k` by similarity, times `factor` for a turn that states a fact."""
+    data, rows = inputs.labelled().sample(inputs.sample or sample), []
+    for conversation in data.conversations:
+        for memory, moment in replay(_thinned(conversation, memories), cache=inputs.cache):
+            question, stating = moment.question, set(memory.frame("facts")["source_ids"].explode())
+            memory.search(question.text, now=moment.now)  # Or the first arm alone would pay for cold caches.
+            for arm, values in arms.items():
+                memory.configure(dense_candidates=values["k"], keyword_candidates=values["k"], neighbours=0)
+                table, ms = timed(memory.signals, question.text, moment.now)
+                similarity = pd.Series(table.values[:, table.names.index("similarity")], table.turn_ids)
+                weighted = similarity.mask(similarity.index.isin(stating), similarity * values["factor"])
+                found = weighted.nlargest(values["k"]).index.isin(question.evidence).any()
+                rows.append((arm, conversation.id, question.id, float(found), ms))
+    return Measured(
+        pd.DataFrame(rows, columns=["arm", "cluster", "question", "evidence_found", "search_ms"]),
+        f"{data.name}, {len(data.questions)} questions, each on a store of at most {memories} turns.",
+    )
+
+
+def _thinned(conversation: Conversation, size: int) -> Conversation:
+    """The turns that the questions name, and a random choice of the others."""
+    named = {id for question in conversation.questions for id in (*question.evidence, question.before) if id}
+    others = [turn.id for turn in conversation.turns if turn.id not in named]
+    kept = named.union(Random(0).sample(others, len(others))[: max(0, size - len(named))])
+    return replace(conversation, turns=tuple(turn for turn in conversation.turns if turn.id in kept))
+
+
+METHODS = {"top-k": top_k, "writes": time_writes, "session-index": time_session_query, "chats": time_chats}
