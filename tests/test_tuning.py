@@ -12,13 +12,13 @@ import memlab
 from memlab import Config, Memory
 from memlab.cli import main
 from memlab.errors import InputError
-from memlab.eval.ablation import ablate
 from memlab.eval.datasets import Conversation, Dataset, Question
 from memlab.eval.datasets.dataset import EPOCH
 from memlab.eval.metrics import RANKING_METRICS, ranking_metrics
 from memlab.eval.plots.tuning import plot_landscape
 from memlab.eval.replay import replay
 from memlab.eval.tuning import CachedSignals, Tuned, UnprovenGainWarning, cache_signals, tune
+from memlab.eval.tuning.ablation import ablate
 from memlab.eval.tuning.fitting import RankingLoss, signed_bounds
 from memlab.eval.tuning.objectives import Gain, Objective
 from memlab.eval.tuning.questions import Questions

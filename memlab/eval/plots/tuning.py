@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FormatStrFormatter, LogLocator
 from matplotlib.transforms import Bbox
 
-from memlab.eval.index_sweep import pareto_front
 from memlab.eval.plots.style import COLOUR_MAP, legend_beside, series_style, styled
+from memlab.eval.tuning.index_sweep import pareto_front
 
 _LABELS = {
     "exact_recall": "recall against exact search",

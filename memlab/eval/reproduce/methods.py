@@ -15,9 +15,9 @@ from memlab.eval.compare import compare
 from memlab.eval.costs import DEFAULT_MODEL
 from memlab.eval.datasets import Conversation, Dataset, Question, load_dataset
 from memlab.eval.datasets.dataset import checksum
-from memlab.eval.index_sweep import sweep_index
 from memlab.eval.report import Report
 from memlab.eval.rows import question_scores
+from memlab.eval.tuning.index_sweep import sweep_index
 from memlab.hardware.estimate import estimate
 from memlab.models.readers import Reader
 from memlab.paths import shipped
