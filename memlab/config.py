@@ -160,11 +160,12 @@ class Config:
     profile_share: float = new_knob("query", 0.18,
         "The share of the budget that the profile may take ahead of recalled turns; 0 shows none.", high=1)
     turn_share: float = new_knob("query", 0.12,
-        "The share of the budget that the best turn may take. The second gets half as much, and so on.", high=1)
+        "The least share of the budget that the best turn may take. The second gets half, and so on.",
+        high=1)
     excerpt_characters: int = new_knob("query", 200,
         "The least that is shown of a turn that is too long for its share.", low=1)
     length_cost: float = new_knob("query", 1.3,
-        "The score that a turn gives up, when the budget is shared out, for being e times as long as another.")
+        "How far a short turn goes ahead of a longer one when the budget is shared out; 0 not at all.")
     max_turns: int = new_knob("query", 1000, "Recalled turns in a context.")
     min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
     later_turns: int = new_knob("query", 2,
@@ -186,7 +187,8 @@ class Config:
 
     answer_check: bool = new_knob("answer", False,
         "In a comparison, treat any system's answer that is not grounded in its context as none.")
-    answer_threshold: float = new_knob("answer", 0.14, "The grounding that this check and `Context.accepts` ask for.", high=1)
+    answer_threshold: float = new_knob("answer", 0.14,
+        "The grounding that this check and `Context.accepts` ask for.", high=1)
     # fmt: on
 
     def __post_init__(self) -> None:

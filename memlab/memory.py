@@ -173,7 +173,7 @@ class Memory:
         now: TimeLike = None,
         scope: str = "default",
     ) -> Context:
-        """A context for the message `query` within `budget` tokens, in the live `session`, if one is named."""
+        """A context of at most `budget` tokens for the message `query`, in the live `session` if named."""
         budget = self.config.budget if budget is None else clean_count(budget, "budget")
         wanted = min(self.config.max_turns, budget // LINE_TOKENS)
         with self._candidates(query, session, wanted, now, scope, recalling=True) as candidates:
@@ -216,7 +216,7 @@ class Memory:
         *,
         scrub: bool = True,
     ) -> int:
-        """Erase turns or facts by id, a session or a scope, with all that came from them. Returns how many turns went.
+        """Erase turns or facts by id, a session or a scope, and return how many turns went.
 
         The whole file is then rewritten, to clear its bytes. `scrub=False` leaves that to a later `forget`,
         or to `close`, so that many erasures share one rewrite.
@@ -239,7 +239,7 @@ class Memory:
         at: TimeLike = None,
         scope: str = "default",
     ) -> str:
-        """Keep `text` in the profile as a confirmed fact, and return its id. `kind` is guessed if left out."""
+        """Keep `text` in the profile as a confirmed fact, and return its id. A `kind` left out is guessed."""
         return self._writer.remember(text, kind, speaker, at, clean_name(scope, "scope"))
 
     def correct(self, fact_id: str, text: str, at: TimeLike = None, scope: str = "default") -> str:

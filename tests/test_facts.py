@@ -204,3 +204,12 @@ def test_a_move_to_software_is_no_change_of_home(later, replaces):
             [{"text": "I live in Leeds.", "at": "2024-01-01"}, {"text": later, "at": "2024-06-01"}]
         )
         assert facts(memory, "superseded") == ["I live in Leeds."] * replaces
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("I live in Leeds.", "I moved to York last week."), ("我住在南昌。", "我上个月搬到成都了。")],
+)
+def test_a_recent_move_wins_over_a_home_that_was_stated_just_before(memory, old, new):
+    memory.add_many([{"text": old, "at": "2024-05-31T10:00"}, {"text": new, "at": "2024-05-31T10:01"}])
+    assert facts(memory) == [new]

@@ -36,7 +36,7 @@ def with_all_evidence(name: str) -> Dataset:
 
 
 def lookups() -> Dataset:
-    """A few words of an assistant's turn, to find it by. Most labels are on users' turns, which would bury it."""
+    """A few words of an assistant's turn, to find it by. Labels on users' turns alone would bury it."""
     data, rng, conversations = load_dataset("bundled"), random.Random(0), []
     for one in (one for one in data.conversations if one.language == "en"):
         replies = [turn for turn in one.turns if turn.role == "assistant" and len(turn.text.split()) > 12]

@@ -16,8 +16,8 @@ INTRODUCTION = """# Knobs
 
 <!-- Written by eval/scripts/knob_reference.py. -->
 
-A knob is one setting of the memory, and each is a field of the frozen `Config`. Most people need only the ten in the
-first table. [`memlab tune`](tuning.md) can choose values for you from your own chats.
+A knob is one setting of the memory, and each is a field of the frozen `Config`. Most people need only the
+ten in the first table. [`memlab tune`](tuning.md) can choose values for you from your own chats.
 
 ```python
 from memlab import Config, Memory
@@ -27,11 +27,21 @@ config.save("memory.toml")
 memory = Memory(config="memory.toml").configure(max_turns=5)
 ```
 
-A TOML file may name only the knobs that it changes. It starts from the default, or from another preset with a line such
-as `preset = "accurate"`. Commands take `--config FILE` and `--set KNOB=VALUE`.
+A TOML file may name only the knobs that it changes. It starts from the default, or from another preset
+with a line such as `preset = "accurate"`. Commands take `--config FILE` and `--set KNOB=VALUE`.
 
-Knobs that are marked *ingest* shape what is stored, so they are fixed when a memory is opened. `configure` changes any
-of the others on an open memory. A file from an earlier release may name knobs that no longer exist, and those are ignored."""
+Knobs that are marked *ingest* shape what is stored, so they are fixed when a memory is opened.
+`configure` changes any of the others on an open memory. A file from an earlier release may name knobs
+that no longer exist, and those are ignored."""
+
+SIGNALS_INTRODUCTION = """## Signals
+
+A turn's score is the sum of its signals, each times its weight, the knob `weights.NAME`. Raise a weight
+when the turns that you miss have more of that signal than the turns that beat them; `context.frame()` shows
+both. The four with no weight serve the [design presets](designs.md) and plain search.
+
+| signal | weight | meaning |
+|---|---|---|"""
 
 
 def reference() -> str:
@@ -42,26 +52,26 @@ def reference() -> str:
     assert set(sections["Start with these"]) == set(STARTING_KNOBS)
     lines = [INTRODUCTION]
     for title, advice in sections.items():
-        lines += ["", f"## {title}", "", "| knob | default | meaning | when to change it |", "|---|---|---|---|"]
+        lines += [
+            "",
+            f"## {title}",
+            "",
+            "| knob | default | meaning | when to change it |",
+            "|---|---|---|---|",
+        ]
         for name, when in advice.items():
             knob = knobs[name]
-            default = "[fitted](#signals)" if isinstance(knob.default, Weights) else f"`{json.dumps(knob.default)}`"
+            default = (
+                "[fitted](#signals)" if isinstance(knob.default, Weights) else f"`{json.dumps(knob.default)}`"
+            )
             choices = ", ".join(f"`{choice}`" for choice in knob.metadata["one_of"])
             meaning = knob.metadata["doc"] + (f" It takes {choices}." if choices else "")
             stage = " (*ingest*)" * (knob.metadata["stage"] == "ingest")
             lines.append(f"| `{name}`{stage} | {default} | {meaning} | {when} |")
+    lines += ["", SIGNALS_INTRODUCTION]
     lines += [
-        "",
-        "## Signals",
-        "",
-        "A turn's score is the sum of its signals, each times its weight, the knob `weights.NAME`. Raise a weight when",
-        "the turns that you miss have more of that signal than the turns that beat them; `context.frame()` shows both.",
-        "The four with no weight serve the [design presets](designs.md) and plain search.",
-        "",
-        "| signal | weight | meaning |",
-        "|---|---|---|",
+        f"| `{name}` | {Config().weights[name]:g} | {signal.__doc__} |" for name, signal in SIGNALS.items()
     ]
-    lines += [f"| `{name}` | {Config().weights[name]:g} | {signal.__doc__} |" for name, signal in SIGNALS.items()]
     return "\n".join(lines) + "\n"
 
 

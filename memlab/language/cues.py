@@ -50,8 +50,8 @@ _ASKS_AMOUNT = re.compile(
 )
 _AMOUNT_TERMS = frozenset(
     terms(
-        """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty hundred
-        thousand dozen once twice second third fourth fifth hours days weeks months years
+        """two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty
+        hundred thousand dozen once twice second third fourth fifth hours days weeks months years
         两 二 三 四 五 六 七 八 九 十 百 千 万 半"""
     )
 )

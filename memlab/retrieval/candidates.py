@@ -165,7 +165,7 @@ class Candidates:
         )
 
     def support(self) -> float:
-        """How well the best candidate matches: the mean of its cosine and its share of the message's terms."""
+        """How well the best candidate matches: the mean of its cosine and its share of the terms."""
         if not self:
             return 0.0
         both = self.legible * self.cosine + (2 - self.legible) * (self.term_weights @ self.has_term)

@@ -141,6 +141,8 @@ class _Packer:
         values[ranking.scores == ranking.scores.max()] = np.inf
         # The weights are fitted as log odds, so these are each candidate's chance of being the one needed.
         odds = np.exp(ranking.scores - ranking.scores.max())
+        if c.asks_assistant:  # The request is what matches, and the reply to it is what is wanted.
+            odds = np.maximum(odds, c.in_turn_before(odds * c.rows["is_user"]))
         chances = np.minimum(odds / odds.sum(), _MOST_FOR_ONE).tolist()
         better: list[int] = []
         rank = misses = 0

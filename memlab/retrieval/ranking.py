@@ -80,7 +80,7 @@ class Ranking:
         self.scores = np.fromiter(weights.values(), float) @ self.values
 
     def by(self, values: np.ndarray) -> Iterator[Ranked]:
-        """Turns from the highest value down, each with what surely replaced it. Of equals, the later leads."""
+        """Turns from the highest value down, each with what surely replaced it. Later wins a tie."""
         c, seen = self.candidates, set()
         order = np.lexsort((c.passages, c.rows["at"], values.round(9)))[::-1]
         for column in order.tolist():

@@ -50,7 +50,7 @@ def window_tokens(c: Candidates) -> np.ndarray:
 @signal
 def reply(c: Candidates) -> np.ndarray:
     """How well the turn before matches, if it asks: an answer rarely repeats the question's words."""
-    return c.in_turn_before(c.match * (c.rows["asks"] > 0))
+    return c.in_turn_before(c.match * (c.rows["is_user"] if c.asks_assistant else c.rows["asks"] > 0))
 
 
 @signal
@@ -73,18 +73,18 @@ def live(c: Candidates) -> np.ndarray | float:
 
 @signal
 def speaker(c: Candidates) -> np.ndarray:
-    """Whether it was said by someone whom the message names: 1 for one of two talkers, and 2 for a rare one."""
+    """Whether someone whom the message names said it: 1 for one of two talkers, up to 3 for a rare one."""
     episodic, values = c.episodic, np.zeros(len(c))
     for name in c.query.people:
         rarity = math.log2(len(episodic.numbers) / episodic.turns_by[name]) if episodic.turns_by[name] else 0
-        values = values + min(rarity, 2) * (c.rows["who"] == episodic.people[name])
+        values = values + min(rarity, 3) * (c.rows["who"] == episodic.people[name])
     return values
 
 
 @signal
-def user_role(c: Candidates) -> np.ndarray | float:
-    """Whether a user said it: fully if the message says "I", and not if it asks what the assistant said."""
-    return 0.0 if c.asks_assistant else c.rows["is_user"] * (1 if cues.speaks_of_self(c.query.text) else 0.5)
+def user_role(c: Candidates) -> np.ndarray:
+    """Whether a user said it: fully if the message says "I", and negative if it asks about the assistant."""
+    return c.rows["is_user"] * (-1 if c.asks_assistant else 1 if cues.speaks_of_self(c.query.text) else 0.5)
 
 
 @signal
@@ -99,7 +99,7 @@ def said_near(c: Candidates) -> np.ndarray | float:
 
 @signal
 def answer_type(c: Candidates) -> np.ndarray | float:
-    """Whether it holds a date when the message asks for one, or a number when it asks how many or how much."""
+    """Whether it holds a date when the message asks for one, or a number when it asks for an amount."""
     if cues.asks_when(c.query.text):
         return c.rows["first_day"] > 0
     return c.rows["has_amount"] if cues.asks_amount(c.query.text) else 0.0
@@ -117,7 +117,7 @@ def anchor(c: Candidates) -> np.ndarray | float:
 
 @signal
 def fact(c: Candidates) -> np.ndarray | float:
-    """The confidence of the surest lasting statement in it, or `confirmed_boost` if the user confirmed one."""
+    """The confidence of its surest lasting statement, or `confirmed_boost` if the user confirmed one."""
     return np.maximum(c.rows["lasting"], c.config.confirmed_boost * c.rows["confirmed"]) * (
         "l3" in c.config.tiers
     )

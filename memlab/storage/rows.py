@@ -58,7 +58,7 @@ class Batch:
 def forgotten_key(scope: str, turn: Turn) -> int:
     """What is kept of a forgotten turn: enough to know it again, and none of its text."""
     id = turn.id.partition("~")[0]  # An import adds such a suffix to an id that is taken.
-    # A short id may be a row number that other files use too. A long one names a message however it is cleaned.
+    # A short id may be a row number that other files use too. A long one names a message in any wording.
     digest = hashlib.sha256(
         json.dumps([scope, id, turn.text if len(id) < _UNIQUE_ID else ""]).encode()
     ).digest()
@@ -139,7 +139,8 @@ class ScopeReader:
         # Two queries, since one join would repeat a long turn's text for each of its passages.
         newer, values = "WHERE scope = ? AND version > ? ORDER BY version, seq", [self.scope, since]
         turns = self._run(
-            f"SELECT {TURN_COLUMNS}, seq, entities, (SELECT count(*) FROM passages WHERE turn = seq) FROM turns {newer}",
+            f"""SELECT {TURN_COLUMNS}, seq, entities, (SELECT count(*) FROM passages WHERE turn = seq)
+            FROM turns {newer}""",
             values,
         )
         passages = self._run(
@@ -179,7 +180,8 @@ class ScopeReader:
 
     def statements_of(self, id: str) -> list[tuple[str, str, str]]:
         """The text, kind and value of each thing that a turn states."""
-        query = "SELECT s.text, kind, value FROM turns JOIN statements s ON turn = seq WHERE turns.scope = ? AND id = ?"
+        query = """SELECT s.text, kind, value FROM turns JOIN statements s ON turn = seq
+            WHERE turns.scope = ? AND id = ?"""
         return self._run(query, [self.scope, id]).fetchall()
 
     def episodes(self, since: int = 0) -> list[Episode]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from memlab.config import Config
 from memlab.language.terms import terms
-from memlab.records import Claim, Fact, Statement
+from memlab.records import Claim, Fact
 from memlab.tiers.episodic import Episodic
 
 Matter = tuple[str, str]  # Whom it is about, and what.

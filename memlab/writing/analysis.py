@@ -20,6 +20,7 @@ from memlab.records import PROFILE_KINDS, Claim, FactKind, Statement, Turn
 from memlab.retrieval.rendering import pasted_context
 from memlab.storage.rows import Entry, Passage
 
+_LONG_AGO_DAYS = 62
 _ENTITY_CHARACTERS = 20_000  # Beyond this a turn is a document, whose names are not the conversation's.
 
 
@@ -89,14 +90,16 @@ def _sentence_vectors(
 
 
 def claim(statement: Statement, turn: Turn) -> Claim:
-    """A statement holds from the end of the past date that it names, or else from when it was said.
+    """A statement holds from when it was said, or from the end of a date long ago that it names.
 
+    "I moved last week" is news, whatever was said yesterday, but "I moved in 2009" is history.
     A date that is its value, such as a birthday or a deadline, does not say since when it holds.
     """
     text, days = statement.text, []
     for mention in find_dates(text, turn.time):
         is_value = not set(terms(statement.value)).isdisjoint(terms(text[mention.start : mention.end]))
-        if mention.certain and mention.last < turn.time.date() and not is_value and statement.kind != "todo":
+        is_long_ago = mention.certain and (turn.time.date() - mention.last).days > _LONG_AGO_DAYS
+        if is_long_ago and not is_value and statement.kind != "todo":
             days.append(mention.last)
     if (statement.kind, statement.value) == ("todo", "done"):
         statement = replace(statement, ends=statement.matter.partition(":")[2])
