@@ -177,10 +177,23 @@ def test_people_are_users_and_ids_that_restart_take_their_session(save):
     ]
 
 
+@pytest.mark.parametrize(("yes", "no"), [("TRUE", "FALSE"), ("Y", "N"), ("t", "f"), ("是", "否")])
+def test_a_flag_gives_the_role_however_it_is_typed(save, yes, no):
+    for table in (f"is_bot,text\n{no},Hi\n{yes},Hello\n", f"is_user,text\n{yes},Hi\n{no},Hello\n"):
+        assert [turn.role for turn in read(save("a.csv", table))[0]] == ["user", "assistant"]
+
+
+def test_a_gzipped_table_gives_the_clean_result(save, tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode("utf-8-sig")))
+    assert read(tmp_path / "a.csv.gz") == read(save("clean.csv", CLEAN))
+
+
 def test_options_settle_what_a_file_cannot(save):
     path = save("chats.csv", "text,at\nZoë,01/02/2024 09:00\n", "cp1252")
     with pytest.raises(InputError, match=r"not UTF-8.*encoding="):
         read(path)
+    with pytest.raises(InputError, match="'ansi-1' is unknown"):
+        read(path, "ansi-1")
     with pytest.raises(InputError, match=r"line 2.*2024-01-02 or 2024-02-01.*date_order="):
         read(path, "cp1252")
     (turn,), _ = read(path, "cp1252", date_order="dmy", timezone="Asia/Shanghai")
@@ -252,6 +265,10 @@ def test_chats_on_lines_of_their_own_are_all_read_whatever_the_suffix(save):
     chats = [{"messages": []}, {"messages": [{"text": "a"}]}, {"messages": [{"text": "b"}]}]
     assert texts(save("a.json", "\n".join(map(json.dumps, chats)))) == ["a", "b"]
     assert texts(save("a.jsonl", "\n".join(json.dumps({"chats": [chat]}) for chat in chats))) == ["a", "b"]
+
+
+def test_an_apps_chat_is_known_inside_a_wrapper(save):
+    assert read(save("a.jsonl", {"chats": [CHATGPT]})) == read(save("a.json", [CHATGPT]))
 
 
 def test_half_an_emoji_stays_text(save):

@@ -6,8 +6,9 @@ from typing import Any
 
 from memlab.errors import InputError
 from memlab.io.files import shaped_like
-from memlab.io.messages import HIDDEN, MESSAGE_COLUMNS, OTHER_BRANCH, REASONING, TOOL_USE, written_time
+from memlab.io.messages import HIDDEN, MESSAGE_COLUMNS, OTHER_BRANCH, REASONING, TOOL_USE
 from memlab.io.tables import Columns, Row
+from memlab.io.times import with_one_time
 
 _CHAT_COLUMNS = Columns(
     {
@@ -36,28 +37,27 @@ def is_chat(record: Any) -> bool:
     return "mapping" in record or isinstance(_CHAT_COLUMNS.pick(record).get("messages"), list)
 
 
-def is_app_export(record: Any) -> bool:
-    """Whether a conversation is from ChatGPT or Claude.ai, whose ids and fields are known."""
-    return isinstance(record, dict) and ("mapping" in record or "chat_messages" in record)
-
-
 def names_chats(key: str) -> bool:
     """Whether a list under this key may hold conversations."""
     return "messages" in _CHAT_COLUMNS.locate([key])
 
 
-def chats_in(where: str, record: Any) -> Iterator[list[Row]]:
-    """The rows of one conversation, or of each that a wrapper such as {"conversations": [...]} holds."""
+def chats_in(where: str, record: Any) -> Iterator[tuple[list[Row], bool]]:
+    """The rows of one conversation, or of each that a wrapper such as {"conversations": [...]} holds.
+
+    With them comes whether it is from ChatGPT or Claude.ai, whose ids and fields are known.
+    """
     if not is_chat(record):
         raise InputError(f"{where} is not a conversation: it has no list of messages")
-    if isinstance(record, dict) and "mapping" in record:
+    if isinstance(record, list):
+        record = {"messages": record}
+    if "mapping" in record:
         with shaped_like("a ChatGPT conversation", where):
             session = record.get("conversation_id") or record.get("id")
-            rows = within(session, record.get("create_time"), _chatgpt(where, record))
-        yield rows
+            yield within(session, record.get("create_time"), _chatgpt(where, record)), True
         return
-    chat = _CHAT_COLUMNS.pick(record) if isinstance(record, dict) else {"messages": record}
-    items = chat.pop("messages")
+    chat = _CHAT_COLUMNS.pick(record)
+    items = chat["messages"]
     if items and is_chat(items[0]):
         for number, item in enumerate(items, 1):
             yield from chats_in(f"{where}, conversation {number}", item)
@@ -65,16 +65,16 @@ def chats_in(where: str, record: Any) -> Iterator[list[Row]]:
     rows = [message_row(f"{where}, message {number}", item) for number, item in enumerate(items, 1)]
     if any(item.get("parent_message_uuid") for item in items):
         with shaped_like("a Claude.ai conversation", where):
-            rows = _claude_ai_branch(rows, items, record)
-    yield within(chat.get("session"), chat.get("at"), rows)
+            rows = _claude_ai_branch(rows, items, record.get("current_leaf_message_uuid"))
+    yield within(chat.get("session"), chat.get("at"), rows), "chat_messages" in record
 
 
 def within(session: Any, at: Any, rows: Iterable[Row]) -> list[Row]:
     """Give messages their chat's session, and its time until they have their own."""
     placed = []
     for where, fields in rows:
-        at = written_time(fields) or at
-        placed.append((where, {"session": session} | fields | {"at": at, "unix": None}))
+        at = fields.get("at") or at
+        placed.append((where, {"session": session} | fields | {"at": at}))
     return placed
 
 
@@ -97,7 +97,7 @@ def message_row(where: str, record: Any) -> Row:
         fields["skip"] = TOOL_USE
     if {"sender_name", "timestamp_ms"} <= record.keys():
         fields = {name: _from_messenger(value) for name, value in fields.items()}
-    return where, fields | {"unused": MESSAGE_COLUMNS.unused(record)}
+    return where, with_one_time(fields) | {"unused": MESSAGE_COLUMNS.unused(record)}
 
 
 def _unwrapped(record: dict[str, Any]) -> dict[str, Any]:
@@ -117,7 +117,7 @@ def _from_messenger(value: Any) -> Any:
     return value
 
 
-def _claude_ai_branch(rows: list[Row], messages: list[dict[str, Any]], chat: Any) -> list[Row]:
+def _claude_ai_branch(rows: list[Row], messages: list[dict[str, Any]], leaf: str | None) -> list[Row]:
     """A first message's parent is a placeholder. If a reply has that too, the links are unusable."""
     by_id = {fields["id"]: (where, fields) for where, fields in rows}
     ids, links = list(by_id), [message.get("parent_message_uuid") for message in messages]
@@ -132,8 +132,7 @@ def _claude_ai_branch(rows: list[Row], messages: list[dict[str, Any]], chat: Any
         id: link if link in by_id or link == root else before
         for id, link, before in zip(ids, links, [None, *ids], strict=False)
     }
-    leaf = chat.get("current_leaf_message_uuid") if isinstance(chat, dict) else None
-    branch = _current_branch(parents, leaf, lambda id: by_id[id][1].get("at", ""))
+    branch = _current_branch(parents, leaf, lambda id: by_id[id][1]["at"] or "")
     others = [(where, {"skip": OTHER_BRANCH}) for id, (where, _) in by_id.items() if id not in branch]
     return [by_id[id] for id in branch] + others
 

@@ -14,17 +14,9 @@ from memlab.errors import InputError
 from memlab.io import apps, claude_code
 from memlab.io.files import File, check_size, open_zip, suffix
 from memlab.io.json_values import read_json, read_wrapped
-from memlab.io.messages import (
-    ASSISTANTS,
-    MESSAGE_COLUMNS,
-    Findings,
-    sender,
-    stated_role,
-    to_turns,
-    written_time,
-)
+from memlab.io.messages import ASSISTANTS, MESSAGE_COLUMNS, Findings, sender, stated_role, to_turns
 from memlab.io.tables import TABLE_SUFFIXES, Row, cell_text, keyword, read_table
-from memlab.io.times import TimeReader
+from memlab.io.times import TimeReader, with_one_time
 from memlab.records import Turn
 
 if TYPE_CHECKING:
@@ -59,7 +51,7 @@ def _turns(
         table = read_table(source, MESSAGE_COLUMNS, encoding)
         for note in table.notes:
             findings.note(note)
-        yield from _table_turns(list(table), findings, times)
+        yield from _table_turns([(where, with_one_time(row)) for where, row in table], findings, times)
     elif suffix(source) == ".zip":
         with open_zip(source) as archive:
             members = [m for m in archive.infolist() if _CONVERSATIONS.fullmatch(Path(m.filename).name)]
@@ -80,9 +72,9 @@ def _json_turns(file: File, findings: Findings, times: TimeReader, encoding: str
         yield from to_turns(claude_code.transcript_rows(records), times, findings, chats)
     elif apps.is_chat(first):
         for where, record in records():
-            for rows in apps.chats_in(where, record):
-                learned = times.learn(written_time(fields) for _, fields in rows)
-                if not apps.is_app_export(record):
+            for rows, is_known_app in apps.chats_in(where, record):
+                learned = times.learn(fields["at"] for _, fields in rows)
+                if not is_known_app:
                     _note_doubts(rows, findings)
                     rows = _oldest_first(rows, learned, findings)
                 yield from to_turns(rows, learned, findings, chats)
@@ -99,11 +91,13 @@ def _records(file: File, encoding: str | None) -> Callable[[], Iterator[tuple[st
 
 def _table_turns(rows: list[Row], findings: Findings, times: TimeReader) -> Iterator[Turn]:
     _note_doubts(rows, findings)
-    times = times.learn(written_time(fields) for _, fields in rows)
+    times = times.learn(fields.get("at") for _, fields in rows)
     rows = _oldest_first(list(_with_sessions(rows, times)), times, findings)
     if _ids_repeat(rows):
         findings.note("ids repeat, so each is prefixed with its session: SESSION/ID")
-        rows = list(starmap(_with_session_in_id, rows))
+        for _, fields in rows:
+            if "id" in fields:
+                fields["id"] = f"{cell_text(fields['session'])}/{cell_text(fields['id'])}"
     return to_turns(rows, times, findings, Counter())
 
 
@@ -134,7 +128,7 @@ def _is_newest_first(rows: list[Row], times: TimeReader) -> bool:
     """Steps within a session decide, since a file may list its chats newest first and each one in order."""
     sessions = defaultdict(list)
     for where, fields in rows:
-        if at := times.read(written_time(fields), where):
+        if at := times.read(fields["at"], where):
             sessions[cell_text(fields.get("session"))].append(at)
     if within_sessions := sum(map(_direction, sessions.values())):
         return within_sessions < 0
@@ -156,16 +150,10 @@ def _with_sessions(rows: Iterable[Row], times: TimeReader) -> Iterator[Row]:
     named = day = None
     for where, fields in rows:
         named = fields.get("session", named)
-        if (named is None or "text" in fields) and (at := times.as_written(written_time(fields), where)):
+        if (named is None or "text" in fields) and (at := times.as_written(fields.get("at"), where)):
             day = at.date()
-            fields = fields | {"at": at, "unix": None}
+            fields = fields | {"at": at}
         yield where, fields | ({"session": day, "daily": True} if named is None else {"session": named})
-
-
-def _with_session_in_id(where: str, fields: dict[str, Any]) -> Row:
-    if "id" in fields:
-        fields = fields | {"id": f"{cell_text(fields['session'])}/{cell_text(fields['id'])}"}
-    return where, fields
 
 
 def _ids_repeat(rows: Iterable[Row]) -> bool:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 from memlab.errors import InputError
@@ -14,8 +15,7 @@ from memlab.paths import replacing
 
 Record = dict[str, Any]
 _OPENING_KINDS = ("turn", "episode", "forgotten")
-_ROWS_PER_GROUP = 10_000
-_PARQUET_TYPES = {str: "string", int: "int64", float: "float64", bool: "bool"}
+_PLAIN = ({str}, {int}, {float}, {bool})
 
 
 def write_json_lines(path: Path, values: Iterable[Any]) -> int:
@@ -39,10 +39,7 @@ def write_dump(path: Path, records: Iterable[Record]) -> int:
     if suffix(path) == ".jsonl":
         return write_json_lines(path, records)
     with replacing(path) as scratch:
-        # Parquet needs its columns before its first row, so the records wait on disk while those are found.
-        spool = scratch.with_suffix(".jsonl")
-        count = write_json_lines(spool, records)
-        _write_parquet(scratch, spool)
+        count = _write_parquet(scratch, list(records))
         scratch.chmod(0o600)
     return count
 
@@ -77,28 +74,19 @@ def _is_record(value: Any) -> bool:
     return isinstance(value.get("type"), str) and isinstance(value.get("scope", value.get("key")), str)
 
 
-def _write_parquet(path: Path, spool: Path) -> None:
+def _write_parquet(path: Path, records: list[Record]) -> int:
     """One row a record. A column that holds lists, or values of several types, holds them as JSON."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    kinds: dict[str, set[type]] = {"type": {str}, "scope": {str}}
-    fields: dict[str, dict[str, None]] = {}
-    for _, record in read_json(spool):
-        fields.setdefault(record["type"], {}).update(dict.fromkeys(record))
-        for key, value in record.items():
-            kinds.setdefault(key, set()).update([] if value is None else [type(value)])
-    plain = {key: _PARQUET_TYPES.get(next(iter(seen))) for key, seen in kinds.items() if len(seen) == 1}
-    as_json = [key for key in kinds if not plain.get(key)]
-    layout = {"fields": {kind: list(keys) for kind, keys in fields.items()}, "json": as_json}
-    schema = pa.schema([(key, plain.get(key) or "string") for key in kinds], {"memlab": json.dumps(layout)})
-    rows = (
-        record | {key: json.dumps(record[key]) for key in as_json if record.get(key) is not None}
-        for _, record in read_json(spool)
-    )
-    with pq.ParquetWriter(path, schema) as writer:
-        while group := list(islice(rows, _ROWS_PER_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, schema))
+    fields = {record["type"]: list(record) for record in records}
+    columns = {key: [record.get(key) for record in records] for keys in fields.values() for key in keys}
+    as_json = [key for key, cells in columns.items() if set(map(type, cells)) - {NoneType} not in _PLAIN]
+    for key in as_json:
+        columns[key] = [None if cell is None else json.dumps(cell) for cell in columns[key]]
+    layout = json.dumps({"fields": fields, "json": as_json})
+    pq.write_table(pa.table(columns, metadata={"memlab": layout}), path)
+    return len(records)
 
 
 def _read_parquet(path: Path) -> Iterator[tuple[str, Record]]:
@@ -111,7 +99,7 @@ def _read_parquet(path: Path) -> Iterator[tuple[str, Record]]:
         if b"memlab" not in (metadata := file.schema_arrow.metadata or {}):
             raise InputError(f"{path} is not a memlab export; read it with pandas and import the DataFrame")
         layout = json.loads(metadata[b"memlab"])
-        rows = (row for batch in file.iter_batches(_ROWS_PER_GROUP) for row in batch.to_pylist())
+        rows = (row for batch in file.iter_batches() for row in batch.to_pylist())
         for number, row in enumerate(rows, 1):
             row |= {key: json.loads(row[key]) for key in layout["json"] if row[key] is not None}
             yield f"{path}, row {number}", {key: row[key] for key in layout["fields"][row["type"]]}

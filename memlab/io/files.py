@@ -7,13 +7,12 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import Any, TextIO
 
 from memlab import limits
 from memlab.errors import InputError
 
 File = Path | zipfile.Path
-_BLOCK = 1 << 16
 
 
 def suffix(file: File) -> str:
@@ -46,37 +45,23 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
         raise InputError(f"{path} is damaged or is not a {path.suffix} file: {error}") from error
 
 
-class _Limited(io.RawIOBase):
-    """Counts bytes as they are unpacked, since a gzip file does not state its size reliably."""
-
-    def __init__(self, file: File, stream: io.BufferedIOBase) -> None:
-        self._file, self._stream, self._size = file, stream, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(buffer)
-        self._size += count
-        check_size(self._file, self._size)
-        return count
-
-
 @contextmanager
 def open_text(file: File, encoding: str | None = None) -> Iterator[TextIO]:
     if isinstance(file, Path):
         check_file(file)
     try:
+        "".encode(encoding or "utf-8")
+    except LookupError as error:
+        raise InputError(f"encoding {encoding!r} is unknown; try cp1252, utf-16 or gb18030") from error
+    try:
         with file.open("rb") as stored:
-            stream: Any = gzip.open(stored) if file.name.lower().endswith(".gz") else stored  # noqa: SIM115
-            limited: IO[bytes] = io.BufferedReader(_Limited(file, stream), _BLOCK)
-            try:
-                text = io.TextIOWrapper(limited, encoding or "utf-8-sig", newline="")
-            except LookupError as error:
-                raise InputError(
-                    f"encoding {encoding!r} is unknown; try cp1252, utf-16 or gb18030"
-                ) from error
-            yield text
+            stream: Any = stored
+            if file.name.lower().endswith(".gz"):
+                stream = gzip.GzipFile(fileobj=stored)
+                # A gzip file does not state its size reliably. Seeking unpacks it, as far as it goes.
+                check_size(file, stream.seek(limits.FILE_BYTES + 1))
+                stream.seek(0)
+            yield io.TextIOWrapper(stream, encoding or "utf-8-sig", newline="")
     except UnicodeError as error:
         raise InputError(
             f"{file} is not {encoding or 'UTF-8'} text: save it as UTF-8, or name its encoding with "

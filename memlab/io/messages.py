@@ -3,9 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta, timezone
 from itertools import chain, islice
 from typing import Any
 
@@ -47,23 +45,12 @@ ASSISTANTS = ("agent", "claude", "bard", "bing", "gemini", "copilot", "deepseek"
 _TEXT_BLOCKS = ("", "text", "input_text", "output_text", "audio_transcription", "voice_note")
 # Telegram cuts a text into runs wherever its formatting changes.
 _TEXT_RUNS = (
-    *(
-        "plain",
-        "bold",
-        "italic",
-        "underline",
-        "strikethrough",
-        "spoiler",
-        "code",
-        "pre",
-        "blockquote",
-        "link",
-    ),
-    *("text_link", "mention", "mention_name", "hashtag", "cashtag", "bot_command", "email", "phone"),
+    *("plain", "bold", "italic", "underline", "strikethrough", "spoiler", "code", "pre", "blockquote"),
+    *("link", "text_link", "mention", "mention_name", "hashtag", "cashtag", "bot_command", "email", "phone"),
     *("bank_card", "custom_emoji"),
 )
 _MOST_EXAMPLES = 12
-_NO = ("false", "0", "no")
+_NO = ("false", "f", "0", "no", "n", "否")
 TOOL_USE = "tool call or result"
 REASONING = "reasoning"
 HIDDEN = "hidden message"
@@ -101,27 +88,6 @@ def fingerprint(*parts: object) -> str:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
 
 
-def written_time(fields: dict[str, Any]) -> Any:
-    """A message's time as written: in one cell, as a date and a time side by side, or as Unix time."""
-    if "at" not in fields and "date" in fields and "time" in fields:
-        day = fields["date"]
-        return f"{day.date() if isinstance(day, datetime) else day} {fields['time']}"
-    clock = fields.get("at", fields.get("date", fields.get("time")))
-    return _with_unix_time(clock, fields["unix"]) if fields.get("unix") else clock
-
-
-def _with_unix_time(clock: Any, unix: Any) -> Any:
-    """Telegram gives the user's clock without its offset, and Unix time. Their difference is the offset."""
-    if clock is None or len(cell_text(clock)) <= len("2024-05-01"):
-        return unix
-    with suppress(TypeError, ValueError, OverflowError, OSError):
-        shown = datetime.fromisoformat(clock)
-        offset = shown.replace(tzinfo=UTC) - datetime.fromtimestamp(int(unix), UTC)
-        if not shown.tzinfo and not offset % timedelta(minutes=15):
-            return shown.replace(tzinfo=timezone(offset))
-    return clock
-
-
 def to_turns(
     rows: Iterable[Row], times: TimeReader, findings: Findings, chats: Counter[str]
 ) -> Iterator[Turn]:
@@ -141,7 +107,7 @@ def to_turns(
     at = None
     for where, fields in chain(opening, kept):
         session = cell_text(fields.get("session")) or unnamed
-        at = times.read(written_time(fields), where) or at
+        at = times.read(fields.get("at"), where) or at
         role, speaker = fields["role"], fields["speaker"]
         if not (id := cell_text(fields.get("id"))):
             # Not the row's number, so that rows can be added anywhere in a later export.

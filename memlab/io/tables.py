@@ -3,17 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, time
 from functools import lru_cache
-from itertools import islice, starmap
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memlab import limits
 from memlab.errors import InputError
 from memlab.io.files import suffix
-from memlab.io.grids import Lines, csv_lines, frame_lines, workbook_lines
+from memlab.io.grids import Line, csv_lines, frame_lines, workbook_lines
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,6 +40,14 @@ class Columns:
             if (name := next(filter(keys.__contains__, names.split()), None))
         }
 
+    def missing(self, header: Iterable[Any]) -> list[str]:
+        places = self.locate(header)
+        return [field for field in self.required if field not in places]
+
+    def fit(self, header: Sequence[Any]) -> tuple[int, int]:
+        """How good a header these cells make: the required fields count first, and then all of them."""
+        return -len(self.missing(header)), len(self.locate(header))
+
     def unused(self, record: Mapping[str, Any]) -> list[str]:
         """The keys of a JSON object that hold something, and that `pick` does not take."""
         keys = [key for key, value in record.items() if _filled(value) and value not in ([], {})]
@@ -54,85 +62,92 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class _Sheet:
-    where: str
-    lines: Lines
-    header_line: int
-    header: Sequence[Any]
-    places: dict[str, int]
-    missing: tuple[str, ...]
+class Table:
+    rows: list[Row]
+    notes: list[str]
 
-    @property
-    def fit(self) -> tuple[int, int]:
-        return -len(self.missing), len(self.places)
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
 
 
 @dataclass(frozen=True)
-class Table:
-    """Can be gone through more than once; a CSV is read again each time, and never held in memory."""
-
-    sheets: tuple[_Sheet, ...]
-    notes: tuple[str, ...]
-
-    def __iter__(self) -> Iterator[Row]:
-        for sheet in self.sheets:
-            header = _trimmed(sheet.header)
-            for number, line in sheet.lines():
-                cells = _trimmed(line)
-                # Joined files repeat their header, and a table pasted from a chat ends in a code fence.
-                if (
-                    number <= sheet.header_line
-                    or cells in ([], ["```"])
-                    or (len(header) > 1 and cells == header)
-                ):
-                    continue
-                where = f"{sheet.where} {number}"
-                if len(cells) > len(header):
-                    raise InputError(
-                        f"{where} has {len(cells)} cells but the header names {len(header)}: "
-                        "name every column, and put quotes around text that holds the separator"
-                    )
-                row = {field: cells[place] for field, place in sheet.places.items() if place < len(cells)}
-                yield where, {field: value for field, value in row.items() if _filled(value)}
+class _Sheet:
+    where: str
+    lines: Iterable[Line]
+    header_line: int
+    header: Sequence[Any]
 
 
 def read_table(source: "Path | pd.DataFrame", columns: Columns, encoding: str | None = None) -> Table:
-    name, notes = str(source) if isinstance(source, Path) else "the DataFrame", []
+    sheets = _sheets(source, columns, encoding)
+    best = max((sheet.header for sheet in sheets.values()), key=columns.fit)
+    if missing := columns.missing(best):
+        name = source if isinstance(source, Path) else "the DataFrame"
+        wanted = " or ".join(columns.names[missing[0]].split()[:3])
+        seen = ", ".join(filter(None, map(cell_text, best)))
+        hint = "; if it is UTF-16, say so with encoding= (--encoding)" if "\0" in seen else ""
+        raise InputError(f"{name} needs a column named {wanted}; found {seen[:200]!r}{hint}")
+    rows: list[Row] = []
+    notes: list[str] = []
+    unused: list[str] = []
+    for title, sheet in sheets.items():
+        if not columns.missing(sheet.header):
+            places = columns.locate(sheet.header)
+            unused += _unused_columns(sheet, places)
+            rows += _rows(sheet, places)
+        elif sheet.header:
+            notes.append(f"sheet {title!r} lacks the columns and was not read")
+    if unused:
+        notes.append(f"columns not used: {', '.join(dict.fromkeys(unused))}")
+    return Table(rows, notes)
+
+
+def _sheets(source: "Path | pd.DataFrame", columns: Columns, encoding: str | None) -> dict[str, _Sheet]:
+    """A workbook's sheets by title. Any other source has one, with no title."""
     if not isinstance(source, Path):
-        found = [_find_header(f"{name}, row", frame_lines(source), columns)]
-    elif suffix(source) in (".xls", ".ods"):
-        raise InputError(f"{name}: save it as .xlsx or .csv first")
-    elif suffix(source) in (".xlsx", ".xlsm"):
-        found = []
-        for title, lines in workbook_lines(source).items():
-            sheet = _find_header(f"{name}, sheet {title!r}, row", lines, columns)
-            found.append(sheet)
-            if sheet.header and sheet.missing:
-                notes.append(f"sheet {title!r} lacks the columns and was not read")
-    else:
-        found = [_csv_sheet(source, columns, encoding)]
-    sheets = tuple(sheet for sheet in found if not sheet.missing)
-    if not sheets:
-        raise _no_header(name, max(found, key=lambda sheet: sheet.fit), columns)
-    if unused := dict.fromkeys(column for sheet in sheets for column in _unused_columns(sheet)):
-        notes.append(f"columns not used: {', '.join(unused)}")
-    return Table(sheets, tuple(notes))
-
-
-def _csv_sheet(path: Path, columns: Columns, encoding: str | None) -> _Sheet:
-    """The delimiter is the one that gives the best header. Under a wrong one quotes look misplaced."""
-    tries = {
-        delimiter: _find_header(f"{path}, line", csv_lines(path, encoding, delimiter, strict=False), columns)
-        for delimiter in _DELIMITERS
+        lines = frame_lines(source)
+        return {"": _Sheet("the DataFrame, row", lines, *_header(lines, columns))}
+    if suffix(source) in (".xls", ".ods"):
+        raise InputError(f"{source}: save it as .xlsx or .csv first")
+    if suffix(source) in (".xlsx", ".xlsm"):
+        return {
+            title: _Sheet(f"{source}, sheet {title!r}, row", lines, *_header(lines, columns))
+            for title, lines in workbook_lines(source).items()
+        }
+    # The delimiter is the one that gives the best header. Under a wrong one quotes look misplaced.
+    headers = {
+        mark: _header(csv_lines(source, encoding, mark, strict=False), columns) for mark in _DELIMITERS
     }
-    best = max(tries, key=lambda delimiter: tries[delimiter].fit)
-    return replace(tries[best], lines=csv_lines(path, encoding, best, strict=True))
+    best = max(headers, key=lambda mark: columns.fit(headers[mark][1]))
+    return {"": _Sheet(f"{source}, line", csv_lines(source, encoding, best, strict=True), *headers[best])}
 
 
-def _unused_columns(sheet: _Sheet) -> Iterator[str]:
-    used = [_key(cell_text(sheet.header[place])) for place in sheet.places.values()]
+def _header(lines: Iterable[Line], columns: Columns) -> Line:
+    """The first of the opening rows that names the most fields, which passes over titles."""
+    opening = islice((line for line in lines if _trimmed(line[1])), _ROWS_TO_FIND_HEADER)
+    return max(opening, key=lambda line: columns.fit(line[1]), default=(0, ()))
+
+
+def _rows(sheet: _Sheet, places: dict[str, int]) -> Iterator[Row]:
+    header = _trimmed(sheet.header)
+    for number, line in sheet.lines:
+        cells, where = _trimmed(line), f"{sheet.where} {number}"
+        # Joined files repeat their header, and a table pasted from a chat ends in a code fence.
+        if number <= sheet.header_line or cells in ([], ["```"]) or (len(header) > 1 and cells == header):
+            continue
+        if len(cells) > len(header):
+            raise InputError(
+                f"{where} has {len(cells)} cells but the header names {len(header)}: "
+                "name every column, and put quotes around text that holds the separator"
+            )
+        row = {field: cells[place] for field, place in places.items() if place < len(cells)}
+        yield where, {field: value for field, value in row.items() if _filled(value)}
+
+
+def _unused_columns(sheet: _Sheet, places: dict[str, int]) -> Iterator[str]:
+    used = [_key(cell_text(sheet.header[place])) for place in places.values()]
     for place, cell in enumerate(sheet.header):
-        if _filled(cell) and place not in sheet.places.values():
+        if _filled(cell) and place not in places.values():
             if _key(cell_text(cell)) in used:
                 raise InputError(f"{sheet.where} {sheet.header_line} has two columns named {cell!r}")
             yield cell_text(cell)
@@ -167,23 +182,3 @@ def _trimmed(cells: Sequence[Any]) -> list[Any]:
     while trimmed and not _filled(trimmed[-1]):
         trimmed.pop()
     return trimmed
-
-
-def _find_header(where: str, lines: Lines, columns: Columns) -> _Sheet:
-    """The header is the first of the opening rows that names the most fields, which passes over titles."""
-    opening = islice(((n, cells) for n, cells in lines() if any(map(_filled, cells))), _ROWS_TO_FIND_HEADER)
-
-    def headed(number: int, cells: Sequence[Any]) -> _Sheet:
-        places = columns.locate(cells)
-        return _Sheet(
-            where, lines, number, cells, places, tuple(f for f in columns.required if f not in places)
-        )
-
-    return max(starmap(headed, opening), key=lambda sheet: sheet.fit, default=headed(0, ()))
-
-
-def _no_header(name: str, nearest: _Sheet, columns: Columns) -> InputError:
-    seen = ", ".join(filter(None, map(cell_text, nearest.header)))
-    names = " or ".join(columns.names[nearest.missing[0]].split()[:3])
-    hint = "; if it is UTF-16, say so with encoding= (--encoding)" if "\0" in seen else ""
-    return InputError(f"{name} needs a column named {names}; found {seen[:200]!r}{hint}")

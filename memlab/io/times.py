@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from dateutil import parser
 
 from memlab.errors import InputError
+from memlab.io.tables import cell_text
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _LONGEST = 100
@@ -116,6 +117,27 @@ class TimeReader:
             f"{problem}: give the order with date_order= (--date-order) dmy, mdy or ymd, "
             "or write dates like 2024-05-01"
         )
+
+
+def with_one_time(fields: dict[str, Any]) -> dict[str, Any]:
+    """Put a row's time under "at", be it in one cell, in a date and a time side by side, or Unix time."""
+    if "at" not in fields and "date" in fields and "time" in fields:
+        day = fields["date"]
+        return fields | {"at": f"{day.date() if isinstance(day, datetime) else day} {fields['time']}"}
+    clock = fields.get("at", fields.get("date", fields.get("time")))
+    return fields | {"at": _with_unix_time(clock, fields["unix"]) if fields.get("unix") else clock}
+
+
+def _with_unix_time(clock: Any, unix: Any) -> Any:
+    """Telegram gives the user's clock without its offset, and Unix time. Their difference is the offset."""
+    if len(cell_text(clock)) <= len("2024-05-01"):
+        return unix
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        shown = datetime.fromisoformat(clock)
+        offset = shown.replace(tzinfo=UTC) - datetime.fromtimestamp(int(unix), UTC)
+        if not shown.tzinfo and not offset % timedelta(minutes=15):
+            return shown.replace(tzinfo=timezone(offset))
+    return clock
 
 
 def _days(match: re.Match[str], orders: tuple[str, ...]) -> dict[str, date]:
