@@ -20,8 +20,9 @@ from memlab.errors import InputError, ModelError
 from memlab.eval.scoring.judge import judge
 from memlab.hardware.gguf_header import read_header
 from memlab.models.chat_template import ChatTemplate
+from memlab.models.cores import physical_cores
 from memlab.models.model_files import find_checkpoint
-from memlab.models.readers import PromptTooLong, gguf_path, load_reader, physical_cores
+from memlab.models.readers import PromptTooLong, gguf_path, load_reader
 from memlab.models.thinking import Draft, Piece
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -95,20 +93,14 @@ def _snapshot(repository: str, revision: str | None, patterns: list[str]) -> Pat
             return Path(folder)
     from huggingface_hub import snapshot_download
 
-    with _naming_failure(repository):
-        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
-    if names := [str(file.relative_to(folder)) for pattern in patterns for file in folder.glob(pattern)]:
-        with replacing(note) as scratch:
-            scratch.write_text(json.dumps([str(folder), names]))
-    return folder
-
-
-@contextmanager
-def _naming_failure(repository: str) -> Iterator[None]:
     try:
-        yield
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
     except Exception as error:  # The hub client raises its HTTP library's errors as well as its own.
         reason = str(error).strip().partition("\n")[0]
         raise ModelError(
             f"cannot load the reader {repository!r}: it is no file or folder here, and the hub said: {reason}"
         ) from error
+    if names := [str(file.relative_to(folder)) for pattern in patterns for file in folder.glob(pattern)]:
+        with replacing(note) as scratch:
+            scratch.write_text(json.dumps([str(folder), names]))
+    return folder

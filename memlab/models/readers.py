@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from memlab.errors import InputError
+from memlab.models.cores import physical_cores
 from memlab.models.reader_protocol import PromptTooLong, Reader, Reply, Schema, check_room
 
 __all__ = [
@@ -49,15 +50,6 @@ def gguf_path(spec: str | Path) -> Path | None:
 
     spec = str(spec).strip()
     return None if _is_server(spec) or spec.startswith("transformers:") else find_gguf(spec).path
-
-
-def physical_cores() -> int:
-    """Threads wait for each other at every layer, so two that share a core hold all the others up."""
-    import joblib
-    import psutil
-
-    allowed = joblib.cpu_count()  # It heeds the process's affinity and a container's quota.
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)
 
 
 def _is_server(spec: str) -> bool:

@@ -4,14 +4,14 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from time import perf_counter, time
-from typing import Any, TypeVar
+from typing import Any
 
 import httpx
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+from tenacity import RetryCallState, retry, retry_if_exception_type, stop_after_attempt
 
 from memlab.errors import InputError, ModelError, ReaderError
 from memlab.models.reader_protocol import PromptTooLong, environment_setting
@@ -23,7 +23,6 @@ LONGEST_WAIT_S = 60
 _OVERFLOW = re.compile(r"context[ _](?:length|size|window|overflow)|maximum model length", re.IGNORECASE)
 
 Json = dict[str, Any]
-Result = TypeVar("Result")
 
 
 class TransientError(ReaderError):
@@ -36,6 +35,23 @@ class ParameterRefusedError(ReaderError):
     def __init__(self, message: str, parameter: str) -> None:
         super().__init__(message)
         self.parameter = parameter
+
+
+def _wait_s(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after_s", None)
+    return FIRST_WAIT_S * 2 ** (state.attempt_number - 1) if asked is None else asked
+
+
+def _give_up(state: RetryCallState) -> None:
+    raise ReaderError(f"{state.outcome and state.outcome.exception()} (after {ATTEMPTS} attempts)")
+
+
+retried = retry(
+    retry=retry_if_exception_type(TransientError),
+    stop=stop_after_attempt(ATTEMPTS),
+    wait=_wait_s,
+    retry_error_callback=_give_up,
+)
 
 
 class ServerClient:
@@ -57,20 +73,17 @@ class ServerClient:
         headers = {"Authorization": f"{scheme} {key}"} if key else {}
         self._http = httpx.Client(headers=headers, timeout=self._timeout_s)
 
+    @retried
     def look_up(self, url: str, request: Json | None = None) -> Json:
         """The object at an address that only some servers have; empty if this one has not."""
-
-        def attempt() -> Json:
-            with self._connection_faults():
-                response = self._http.request("POST" if request else "GET", url, json=request)
-            if response.status_code == 503:  # It is still loading its model.
-                raise TransientError(self.message(f"HTTP 503: {response.text}"))
-            with suppress(ValueError):
-                if response.is_success and isinstance(found := response.json(), dict):
-                    return found
-            return {}
-
-        return with_retries(attempt)
+        with self._connection_faults():
+            response = self._http.request("POST" if request else "GET", url, json=request)
+        if response.status_code == 503:  # It is still loading its model.
+            raise TransientError(self.message(f"HTTP 503: {response.text}"))
+        with suppress(ValueError):
+            if response.is_success and isinstance(found := response.json(), dict):
+                return found
+        return {}
 
     def stream(self, url: str, request: Json, optional: tuple[str, ...]) -> Iterator[Json]:
         """Server-sent events, or lines of JSON. The server may refuse the parameters in `optional`."""
@@ -129,15 +142,6 @@ class ServerClient:
         return ReaderError(message)
 
 
-def with_retries(attempt: Callable[[], Result]) -> Result:
-    return Retrying(
-        retry=retry_if_exception_type(TransientError),
-        stop=stop_after_attempt(ATTEMPTS),
-        wait=_wait_s,
-        retry_error_callback=_give_up,
-    )(attempt)
-
-
 def _parse(spec: str) -> httpx.URL:
     """No message quotes `spec`, since it may hold a password."""
     with suppress(httpx.InvalidURL):
@@ -167,12 +171,3 @@ def _retry_after_s(header: str) -> float | None:
     with suppress(ValueError):
         return max(0.0, parsedate_to_datetime(header).timestamp() - time())
     return None
-
-
-def _wait_s(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after_s", None)
-    return FIRST_WAIT_S * 2 ** (state.attempt_number - 1) if asked is None else asked
-
-
-def _give_up(state: RetryCallState) -> None:
-    raise ReaderError(f"{state.outcome and state.outcome.exception()} (after {ATTEMPTS} attempts)")

@@ -2,17 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 
 from memlab.errors import ReaderError
 from memlab.language.tokens import estimate_tokens
-from memlab.models.reader_protocol import Schema, window
+from memlab.models.reader_protocol import DEFAULT_N_CTX, Schema, window
 from memlab.models.server_client import Json, ServerClient
-from memlab.models.thinking import Piece, thinking_tokens
+from memlab.models.thinking import Draft, Piece, thinking_tokens
 from memlab.records import Message
 
 _TOKENS_AROUND_MESSAGE = 8
@@ -24,31 +24,33 @@ _TEMPLATE_SETTINGS = {"chat_template_kwargs": {"enable_thinking": False}}
 _WORD_SPLIT = r"[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
-    """One step of a streamed reply. A count of 0 was not reported."""
+@dataclass(slots=True)
+class Streamed:
+    """What a server has sent of one reply so far. A count of 0 was not reported."""
 
-    piece: Piece | None = None
-    thought: bool = False
+    draft: Draft = field(default_factory=Draft)
+    thought: bool = False  # The server set some thinking apart from the text.
     finish: str | None = None
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0
 
+    def add(self, text: str | None, tokens: list[Json] | None, thinking: object, finish: str | None) -> None:
+        if text:
+            self.draft.pieces.append(Piece(text, [token["logprob"] for token in tokens] if tokens else None))
+        self.thought |= bool(thinking)
+        self.finish = self.finish or finish or None
+
 
 class Server:
     """Any server that speaks OpenAI's chat API. `window` is its fixed context size, if known."""
 
+    default_n_ctx = DEFAULT_N_CTX
     counts_exactly = False
     shares_window = True  # As llama.cpp and LM Studio do by default, among the requests that they serve.
-    # A model that refuses one of these is asked again without it.
+    # A model that refuses one of these is asked again without it. A schema is only spelled another way.
     optional: tuple[str, ...] = (
-        "max_tokens",
-        "temperature",
-        "top_logprobs",
-        "logprobs",
-        "reasoning_effort",
-        "stream_options",
+        *("max_tokens", "temperature", "top_logprobs", "logprobs", "reasoning_effort", "stream_options"),
         "response_format",
     )
 
@@ -57,9 +59,6 @@ class Server:
         self.window = window
         self.url = f"{client.base}/chat/completions"
         self.refused: set[str] = set()
-
-    def default_n_ctx(self) -> int:
-        return window(None, None, self.client.name)
 
     def count_tokens(self, text: str) -> int:
         return math.ceil(estimate_tokens(text) * (_ESTIMATE_MARGIN if self.window else 1))
@@ -80,39 +79,27 @@ class Server:
         if "max_tokens" in self.refused:  # OpenAI's reasoning models.
             request |= {"max_completion_tokens": limit, "reasoning_effort": "low"}
         if schema is not None:
-            request["response_format"] = {
-                "type": "json_schema",
-                "json_schema": {"name": "reply", "schema": schema},
-            }
+            usual = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+            of_llama_cpp_python = {"type": "json_object", "schema": schema}
+            request["response_format"] = of_llama_cpp_python if "response_format" in self.refused else usual
         return request
 
-    def without_refused(self, request: Json) -> Json:
-        kept = {name: value for name, value in request.items() if name not in self.refused}
-        if "response_format" in request and "response_format" in self.refused:
-            # llama-cpp-python's server has a spelling of its own.
-            schema = request["response_format"]["json_schema"]["schema"]
-            kept["response_format"] = {"type": "json_object", "schema": schema}
-        return kept
-
-    def events(self, chunk: Json) -> Iterator[Event]:
+    def read(self, chunk: Json, streamed: Streamed) -> None:
         for choice in chunk.get("choices") or []:
-            delta = choice.get("delta") or {}
-            piece = _piece(delta.get("content"), (choice.get("logprobs") or {}).get("content"))
-            thought = bool(delta.get("reasoning") or delta.get("reasoning_content"))
-            yield Event(piece, thought, choice.get("finish_reason"))
+            delta, logprobs = choice.get("delta") or {}, choice.get("logprobs") or {}
+            thinking = delta.get("reasoning") or delta.get("reasoning_content")
+            streamed.add(delta.get("content"), logprobs.get("content"), thinking, choice.get("finish_reason"))
         if usage := chunk.get("usage"):
-            yield Event(
-                thought=bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens")),
-                prompt_tokens=usage.get("prompt_tokens") or 0,
-                cached_tokens=(usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0,
-                completion_tokens=usage.get("completion_tokens") or 0,
-            )
+            streamed.thought |= bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+            streamed.prompt_tokens = usage.get("prompt_tokens") or streamed.prompt_tokens
+            streamed.cached_tokens = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+            streamed.completion_tokens = usage.get("completion_tokens") or streamed.completion_tokens
 
-    def _field(self, path: str, request: Json, field: str) -> Any:
+    def _field(self, path: str, request: Json, name: str) -> Any:
         found = self.client.look_up(self.client.root + path, {"model": self.client.model} | request)
-        if field not in found:
-            raise ReaderError(self.client.message(f"{path} gave no {field}"))
-        return found[field]
+        if name not in found:
+            raise ReaderError(self.client.message(f"{path} gave no {name}"))
+        return found[name]
 
 
 class LlamaCppServer(Server):
@@ -158,15 +145,12 @@ class OllamaServer(Server):
             own := re.search(r"^num_ctx +(\d+)", shown.get("parameters", ""), re.MULTILINE)
         ):
             n_ctx = min(int(own[1]), trained or int(own[1]))
-        self._n_ctx = window(n_ctx, trained, client.name)
+        self.default_n_ctx = window(n_ctx, trained, client.name)
         thinks = "thinking" in shown.get("capabilities", ())
-        wanted = self._n_ctx + _TEMPLATE_TOKENS + (thinking_tokens() if thinks else 0)
+        wanted = self.default_n_ctx + _TEMPLATE_TOKENS + (thinking_tokens() if thinks else 0)
         # It stays the same for every request, because a change makes Ollama load the model again.
         self._num_ctx = min(wanted, trained or wanted)
         self._tokenizer = _tokenizer(about)
-
-    def default_n_ctx(self) -> int:
-        return self._n_ctx
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.encode(text)) if self._tokenizer else super().count_tokens(text)
@@ -183,14 +167,13 @@ class OllamaServer(Server):
             "shift": False,
         } | ({} if schema is None else {"format": schema})
 
-    def events(self, chunk: Json) -> Iterator[Event]:
-        yield Event(
-            _piece(chunk["message"].get("content"), chunk.get("logprobs")),
-            bool(chunk["message"].get("thinking")),
-            chunk.get("done_reason"),
-            prompt_tokens=chunk.get("prompt_eval_count", 0),
-            completion_tokens=chunk.get("eval_count", 0),
+    def read(self, chunk: Json, streamed: Streamed) -> None:
+        said = chunk["message"]
+        streamed.add(
+            said.get("content"), chunk.get("logprobs"), said.get("thinking"), chunk.get("done_reason")
         )
+        streamed.prompt_tokens = chunk.get("prompt_eval_count", 0)
+        streamed.completion_tokens = chunk.get("eval_count", 0)
 
 
 def identify(client: ServerClient, n_ctx: int | None) -> Server:
@@ -220,10 +203,6 @@ def _lm_studio_window(client: ServerClient) -> int | None:
             if client.model in (instance["id"], model["key"]):
                 return instance["config"]["context_length"]
     return None
-
-
-def _piece(text: str | None, tokens: list[Json] | None) -> Piece | None:
-    return Piece(text, [token["logprob"] for token in tokens] if tokens else None) if text else None
 
 
 def _tokenizer(about: Json) -> Tokenizer | None:

@@ -5,22 +5,16 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from time import perf_counter
 from typing import NamedTuple
 
 from memlab.errors import InputError, ReaderError
 from memlab.models.chat_template import as_text
 from memlab.models.reader_protocol import PromptTooLong, Reply, Schema, check_room, environment_setting
-from memlab.models.server_client import (
-    Json,
-    ParameterRefusedError,
-    ServerClient,
-    TransientError,
-    with_retries,
-)
-from memlab.models.server_kinds import Event, Server, identify
-from memlab.models.thinking import CLOSING, OPENING, Draft, thinking_tokens
+from memlab.models.server_client import Json, ParameterRefusedError, ServerClient, TransientError, retried
+from memlab.models.server_kinds import Server, Streamed, identify
+from memlab.models.thinking import CLOSING, OPENING, thinking_tokens
 from memlab.records import Message
 
 # A server's vocabulary is not known, so these are the shapes that the common model families use.
@@ -59,7 +53,7 @@ class ServerReader:
     def n_ctx(self) -> int:
         size, asked = self._server.window, self._asked_n_ctx
         if size is None:
-            return asked or self._server.default_n_ctx()
+            return asked or self._server.default_n_ctx
         if asked and asked > size:
             raise InputError(
                 f"n_ctx={asked} is more than the {size} tokens that {self.name} was started with"
@@ -140,10 +134,12 @@ class ServerReader:
                 limit += thinking_tokens()
             if server.window:
                 limit = min(limit, max(max_tokens, server.window - counted))
-            request = server.without_refused(server.request(messages, limit, schema, cold))
+            request = server.request(messages, limit, schema, cold)
+            for name in refused - {"response_format"}:
+                request.pop(name, None)
             try:
                 with self._share_of_window(counted + limit):
-                    return with_retries(partial(self._read, request, counted, limit, schema is None))
+                    return self._read(request, counted, limit, is_free_text=schema is None)
             except ParameterRefusedError as error:
                 if error.parameter in refused:
                     raise
@@ -164,47 +160,42 @@ class ServerReader:
                 self._tokens_in_flight -= tokens
                 self._request_ended.notify_all()
 
+    @retried
     def _read(self, request: Json, counted: int, limit: int, is_free_text: bool) -> _Outcome:
-        server, started = self._server, perf_counter()
-        events: list[Event] = []
-        first_token_s = 0.0
+        server, streamed, started, first_token_s = self._server, Streamed(), perf_counter(), 0.0
         try:
             for chunk in self._client.stream(server.url, request, server.optional):
-                for event in server.events(chunk):
-                    events.append(event)
-                    if event.piece or event.thought:
-                        first_token_s = first_token_s or perf_counter() - started
+                server.read(chunk, streamed)
+                if not first_token_s and (streamed.draft.pieces or streamed.thought):
+                    first_token_s = perf_counter() - started
         except (json.JSONDecodeError, AttributeError, LookupError, TypeError):
             raise TransientError(self._client.message("the reply is not a stream of chat events")) from None
         total_s = perf_counter() - started
+        if streamed.finish is None:
+            raise TransientError(self._client.message("the reply was cut off"))
+        if streamed.finish == "content_filter":
+            raise ReaderError(self._client.message("the server's content filter stopped the reply"))
 
-        draft = Draft(pieces=[event.piece for event in events if event.piece])
-        finish = next((event.finish for event in events if event.finish), None)
-        parsed_thought = any(event.thought for event in events)
-        if is_free_text and not parsed_thought and not draft.has_thinking:
+        draft, hit_limit = streamed.draft, streamed.finish == "length"
+        if is_free_text and not streamed.thought and not draft.has_thinking:
             closed = CLOSING.search(draft.written) is not None
             self._prompt_opens_thinking |= closed
-            draft.opened = closed or (self._prompt_opens_thinking and finish == "length")
+            draft.opened = closed or (self._prompt_opens_thinking and hit_limit)
         text, logprobs = draft.answer()
-        thought = parsed_thought or draft.has_thinking or (finish == "length" and not draft.pieces)
-        usage = next((e for e in reversed(events) if e.prompt_tokens or e.completion_tokens), Event())
-        if finish is None:
-            raise TransientError(self._client.message("the reply was cut off"))
-        if finish == "content_filter":
-            raise ReaderError(self._client.message("the server's content filter stopped the reply"))
-        if not text and not thought and finish != "length" and limit > 1:
+        thought = streamed.thought or draft.has_thinking or (hit_limit and not draft.pieces)
+        if not text and not thought and not hit_limit and limit > 1:
             raise TransientError(self._client.message("the reply was empty"))
         reply = Reply(
             text,
-            usage.prompt_tokens or counted,
-            usage.cached_tokens,
-            usage.completion_tokens or min(self.count_tokens(draft.written), limit),
+            streamed.prompt_tokens or counted,
+            streamed.cached_tokens,
+            streamed.completion_tokens or min(self.count_tokens(draft.written), limit),
             first_token_s or total_s,
             total_s,
-            truncated=finish == "length" or not text,
+            truncated=hit_limit or not text,
             logprobs=logprobs,
         )
-        return _Outcome(reply, thought, 0 < usage.completion_tokens < limit, usage.prompt_tokens)
+        return _Outcome(reply, thought, 0 < streamed.completion_tokens < limit, streamed.prompt_tokens)
 
 
 def _plain(text: str) -> str:
