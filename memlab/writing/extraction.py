@@ -4,7 +4,8 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Condition, Thread
+from queue import SimpleQueue
+from threading import Event, Thread
 
 from memlab.errors import MemlabError
 from memlab.language.cues import question_share, self_reference
@@ -68,38 +69,34 @@ class Extraction:
 
     def __init__(self, store: Store, reader: Reader) -> None:
         self._store, self._reader = store, reader
-        self._state = Condition()
-        self._asked, self._done, self._stopped = 1, 0, False
+        self._stopped = False
+        self._wakes: SimpleQueue[Event | None] = SimpleQueue()
+        self.wake()
+        # A daemon, unlike an executor's thread, so that a long queue does not keep the process from ending.
         self._thread = Thread(target=self._work, name="memlab-extraction", daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
-        with self._state:
-            self._asked += 1
-            self._state.notify_all()
+        self._caught_up = caught_up = Event()
+        self._wakes.put(caught_up)
 
     def wait(self, timeout: float | None) -> bool:
-        with self._state:
-            return self._state.wait_for(lambda: self._done == self._asked or self._stopped, timeout)
+        return self._stopped or self._caught_up.wait(timeout)
 
     def stop(self) -> None:
         self._stopped = True
-        self.wake()
+        self._wakes.put(None)
         self._thread.join()
 
     def _work(self) -> None:
         last = 0
-        while not self._stopped:
-            asked = self._asked
+        while caught_up := self._wakes.get():
             with _logging_failure():
                 while not self._stopped and (job := self._store.awaiting_extraction(after=last)):
                     last, scope, turn = job
                     with _logging_failure():
                         self._extract(scope, turn)
-            with self._state:
-                self._done = asked
-                self._state.notify_all()
-                self._state.wait_for(lambda: self._done != self._asked or self._stopped)
+            caught_up.set()
 
     def _extract(self, scope: str, turn: Turn) -> None:
         # The model reads only sentences that could be kept, which spares it most turns of a chat.
