@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields
 from functools import cache
 from operator import itemgetter
 from pathlib import Path
@@ -30,20 +30,8 @@ _REASONS = {
 }
 
 
-@dataclass(frozen=True)
-class Scored:
-    """A ranked turn. `parts` are its weighted signals, which add up to its score."""
-
-    id: str
-    who: str
-    text: str
-    parts: Mapping[str, float]
-    note: str = ""
-    stressed: bool = False
-
-
 @cache
-def _macros() -> Any:
+def _macros(template: str) -> Any:
     environment = Environment(
         loader=PackageLoader("memlab"),
         autoescape=True,
@@ -51,48 +39,34 @@ def _macros() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("display.html").module
+    return environment.get_template(template).module
 
 
-def render(view: str, /, **values: Any) -> str:
-    """One macro of templates/display.html."""
-    return str(getattr(_macros(), view)(**values))
-
-
-def by_signal(rows: Sequence[Scored]) -> dict[str, Any]:
-    """A ranking for the template: a column for each signal that does most to order it, and `other`."""
-    names = rows[0].parts if rows else ()
-    spread = {name: pstdev(row.parts[name] for row in rows) for name in names}
-    shown = sorted(names, key=lambda name: -spread[name])[:_SIGNAL_COLUMNS]
-    columns = [
-        {name: row.parts[name] for name in shown}
-        | {"other": sum(part for name, part in row.parts.items() if name not in shown)}
-        for row in rows
-    ]
-    largest = max((abs(parts[name]) for parts in columns for name in shown), default=0)
-    return {
-        "rows": [replace(row, parts=parts) for row, parts in zip(rows, columns, strict=True)],
-        "largest": largest or 1,
-    }
+def render(macro: str, /, template: str = "display.html", **values: Any) -> str:
+    """One macro of a file in templates/."""
+    return str(getattr(_macros(template), macro)(**values))
 
 
 def context_html(
     candidates: Sequence[tuple[Hit, str]], weights: Mapping[str, float], kept: Sequence[str], context: Any
 ) -> str:
-    rows = [
-        Scored(
-            hit.id,
-            f"{hit.at:%Y-%m-%d} {hit.speaker or hit.role}",
-            hit.passage,
-            {name: value * weights[name] for name, value in hit.signals.items() if weights.get(name)},
-            reason,
-            hit.id in kept,
-        )
-        for hit, reason in candidates
+    """The signals that do most to order the candidates get a column each, and the rest share one."""
+    scores = [
+        {name: value * weights[name] for name, value in hit.signals.items() if weights.get(name)}
+        for hit, _ in candidates
     ]
+    spread = {name: pstdev(parts[name] for parts in scores) for name in (scores[0] if scores else ())}
+    signals = sorted(spread, key=lambda name: -spread[name])[:_SIGNAL_COLUMNS]
+    ranking = {
+        "signals": signals,
+        "rows": [
+            (hit, why, hit.id in kept, parts) for (hit, why), parts in zip(candidates, scores, strict=True)
+        ],
+        "largest": max((abs(parts[name]) for parts in scores for name in signals), default=0) or 1,
+    }
     counts = Counter(reason for _, reason in candidates)
     reasons = [(reason, count, _REASONS.get(reason, "")) for reason, count in counts.items()]
-    return render("recalled", ranking=by_signal(rows), reasons=reasons, context=context)
+    return render("recalled", ranking=ranking, reasons=reasons, context=context)
 
 
 def config_html(config: Any, changed: Changes) -> str:

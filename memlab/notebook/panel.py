@@ -1,26 +1,16 @@
 """A box of widgets that still shows something where no kernel runs."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import partial
 from typing import Any
 
 from IPython.display import display
 from ipywidgets import HTML, VBox
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from memlab.display import render as render_macro
 from memlab.errors import MemlabError
 
-
-@cache
-def _macros() -> Any:
-    loader = PackageLoader("memlab.notebook", ".")
-    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.get_template("widgets.html").module
-
-
-def render(view: str, /, **values: Any) -> str:
-    """One macro of widgets.html."""
-    return str(getattr(_macros(), view)(**values))
+render = partial(render_macro, template="widgets.html")
 
 
 class Panel(VBox):
