@@ -61,7 +61,7 @@ def test_the_page_is_self_contained_and_in_the_order_of_a_readers_questions(repo
     assert re.findall("<h2>(.*)</h2>", page)[:3] == ["Verdict", "Devices", "Misses"]
     assert report.verdict.splitlines()[0] in page and report.manifest["run"] in page.partition("</title>")[0]
     figures = {path.stem for path in saved.glob("figures/*.png")}
-    assert figures == {"comparison", "coverage", "budget", "categories", "latency", "vram"}
+    assert figures == {"comparison", "coverage", "latency", "vram"}
     assert page.count(" src=") == page.count('src="data:') == len(figures)
     assert "<script" not in page and not re.search('href="[^#]', page)
     assert all(system["description"].partition("'")[0] in page for system in report.systems.values())
@@ -72,6 +72,11 @@ def test_a_systems_own_settings_are_named_also_after_loading(tmp_path, pages):
     memlab.compare(dataset(), {"small": {"budget": 200}, "usual": "tiered"}).save_rows(tmp_path)
     page, _ = pages(Report.load(tmp_path))
     assert re.findall("defaults: (.*?)</small>", page) == ["budget = 200."]
+
+
+def test_the_terminal_gives_evidence_by_budget_where_the_run_measured_it(report):
+    assert re.search(r"250 tokens .* 4,000 tokens\ntiered( +100%){5}\n", repr(report))
+    assert "by budget" not in repr(scripted({"tiered": "r"}))
 
 
 def test_the_device_table_says_whose_figures_each_row_holds(report):
@@ -234,7 +239,6 @@ def test_plots_draw_on_the_given_axes_and_a_system_keeps_its_colour(report):
     assert len(set(colours.values())) == len(colours)
     for plot, table in {
         plots.plot_coverage: joined.coverage(),
-        plots.plot_budgets: joined.by_budget(),
         plots.plot_tradeoff: joined.sweep("check"),
         plots.plot_latency: joined.curves,
         plots.plot_vram: joined.curves.loc[lambda curves: curves["system"] == last],
@@ -245,6 +249,12 @@ def test_plots_draw_on_the_given_axes_and_a_system_keeps_its_colour(report):
             line.get_label(): to_hex(line.get_color()) for line in ax.lines if line.get_label() in colours
         }
         assert drawn == {system: colours[system] for system in table["system"].unique()}
+
+
+def test_the_heat_map_has_a_figure_for_each_system_in_each_category(report):
+    ax = plots.plot_categories(report.by("category"), ax=Figure().subplots())
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["recall (6)"]
+    assert [text.get_text() for text in ax.texts] == ["100%", "0%", "100%"]
 
 
 def test_the_first_plot_leaves_jupyter_showing_figures(monkeypatch):

@@ -1,12 +1,11 @@
 """Figures of how well the systems answer."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from memlab.errors import InputError
 from memlab.eval.markup import at_least, share
@@ -62,25 +61,21 @@ def plot_coverage(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """The share of wrong answers against the share of questions answered, from `report.coverage()`."""
     if curves.empty:
         raise InputError("there are no curves to draw; this run's replies have no confidence")
+    styles, count, metric = system_styles(curves), curves["system"].nunique(), "hallucination_at_coverage"
     with styled(ax) as ax:
-        _draw_curves(ax, curves, "coverage", "hallucination_at_coverage", [0.5], markevery=[-1])
-        ax.set_xticks(np.linspace(0, 1, 5))
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-        ax.set(xlim=(0, 1.02), xlabel="coverage: questions answered, surest first")
-        ax.set(ylabel="answers that are wrong (lower is better)")
-    return ax
-
-
-def plot_budgets(curves: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Evidence in the context against the token budget, from `report.by_budget()`."""
-    if curves.empty:
-        raise InputError("there are no curves to draw; compare with by_budget")
-    budgets = curves["budget"].unique()
-    with styled(ax) as ax:
-        _draw_curves(ax, curves, "budget", "evidence_recall", list(budgets))
-        ax.set(xscale="log", xlabel="budget, tokens", ylabel="evidence in context (higher is better)")
-        ax.set_xticks(budgets, [f"{budget:,}" for budget in budgets])
-        ax.xaxis.set_minor_locator(NullLocator())
+        for place, (system, curve) in enumerate(curves.groupby("system", sort=False)):
+            style = styles[str(system)]
+            ax.plot(curve["coverage"], curve[metric], label=short(system), markevery=[-1], **style)
+            half = curve[curve["coverage"] == 0.5]
+            beside = half["coverage"] + 0.007 * (place - (count - 1) / 2)  # So that none hides another.
+            ax.vlines(beside, half[f"{metric}_low"], half[f"{metric}_high"], style["color"], lw=1)
+        ax.set(
+            xlim=(0, 1.02), xticks=np.linspace(0, 1, 5), xlabel="coverage: questions answered, surest first"
+        )
+        ax.set(ylim=(-0.02, 1.02), ylabel="answers that are wrong (lower is better)")
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+        legend_beside(ax)
     return ax
 
 
@@ -126,21 +121,6 @@ def plot_tradeoff(sweep: pd.DataFrame, ax: Axes | None = None) -> Axes:
         if len(sweep):
             legend_beside(ax)
     return ax
-
-
-def _draw_curves(
-    ax: Axes, curves: pd.DataFrame, along: str, metric: str, intervals_at: list[float], **options: Any
-) -> None:
-    styles, count = system_styles(curves), curves["system"].nunique()
-    for place, (system, curve) in enumerate(curves.groupby("system", sort=False)):
-        style = styles[str(system)]
-        ax.plot(curve[along], curve[metric], label=short(system), **style, **options)
-        marked = curve[curve[along].isin(intervals_at)]
-        beside = marked[along] * (1 + 0.014 * (place - (count - 1) / 2))  # So that none hides another.
-        ax.vlines(beside, marked[f"{metric}_low"], marked[f"{metric}_high"], style["color"], lw=1)
-    ax.set_ylim(-0.02, 1.02)
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
-    legend_beside(ax)
 
 
 def _measured(table: pd.DataFrame, metric: str) -> bool:

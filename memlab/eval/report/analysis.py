@@ -129,10 +129,6 @@ class Analysis:
         """The share of wrong answers when each system keeps only its surest ones, at each coverage."""
         return self._plottable(tables.coverage_curves(self.questions))
 
-    def by_budget(self) -> pd.DataFrame:
-        """Evidence recall at each token budget. It is empty unless the run asked for `by_budget`."""
-        return self._plottable(tables.budget_curves(self.questions))
-
     def tests(self, reference: str | None = None) -> pd.DataFrame:
         """Paired tests of one system, by default each data set's first tiered one, against the others.
 

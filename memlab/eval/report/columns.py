@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from memlab.eval.markup import MISSING, at_least, share
+from memlab.eval.metrics import BUDGETS
 
 
 class Column(NamedTuple):
@@ -37,12 +38,12 @@ COLUMNS = {
         "that are wrong. A system that answers fewer than half cannot get there. It has a bound (≥), which "
         "supposes that every answer it would have to add is right.",
     ),
-    "f1": Column("F1", "{:.2f}", "The overlap in words between a reply and the gold answer, from 0 to 1."),
     "evidence_recall": Column(
         "evidence",
         _SHARE,
         "Evidence recall: of the turns that a question is labelled as needing, the share in the context.",
     ),
+    **{f"evidence_recall@{budget}": Column(f"{budget:,} tokens", _SHARE) for budget in BUDGETS},
     "all_evidence": Column(
         "all evidence", _SHARE, "The share of contexts with all that their question needs."
     ),

@@ -21,7 +21,8 @@ Record = dict[str, Any]
 
 MANIFEST, ROWS, CONTEXTS, COSTS = "manifest.json", "questions.jsonl.gz", "contexts.json.xz", "hardware.json"
 _DOCUMENTS = ("summary.csv", "hardware.csv", "report.md", "report.html")
-_FIGURES = ("comparison", "categories", "coverage", "budget", "latency", "vram", "gate", "check")
+# The last three were drawn by version 0.1.0, and go when its run is replaced.
+_FIGURES = ("comparison", "coverage", "latency", "vram", "categories", "gate", "check")
 # What rescoring or joining a run changes in its manifest.
 _REVISABLE = ("run", "name", "files", "rescored", "scoring_version", "judge")
 _LONG_TEXTS = ("context", "evidence_text")

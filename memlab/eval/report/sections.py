@@ -12,6 +12,7 @@ from memlab.config import Config
 from memlab.eval.costs import SHORTEST_REPLY
 from memlab.eval.lineup import BUILT_INS
 from memlab.eval.markup import MISSING, counted, listed, share
+from memlab.eval.metrics import BUDGET_METRICS
 from memlab.eval.report.analysis import Analysis
 from memlab.eval.report.columns import COLUMNS, cell, cells, heading, p_statement, points
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
@@ -67,12 +68,12 @@ class Document:
 
 def brief(report: Analysis) -> Document:
     """What a terminal or a notebook shows."""
-    return _document(report, [_devices, _scores])
+    return _document(report, [_devices, _scores, _budgets])
 
 
 def full(report: Analysis) -> Document:
-    details = [_coverage, _budgets, _tests, _categories, _languages, _retrieval, _costs]
-    document = _document(report, [_devices, _misses, _scores, *details])
+    details = [_coverage, _tests, _categories, _languages, _retrieval, _costs]
+    document = _document(report, [_devices, _misses, _scores, _budgets, *details])
     sections = [*document.sections, _systems(report), _terms(document.sections), _settings(report)]
     return replace(document, sections=sections)
 
@@ -245,28 +246,15 @@ def _coverage(report: Analysis) -> Section:
         "From left to right, each system gives more of its answers, starting with those that the reader was "
         "surest of. A marker is where it has given them all. Upright lines are 95% intervals at one half."
     )
-    return Section(
-        "Hallucination at equal coverage",
-        charts=_chart("coverage", caption, "plot_coverage", report.coverage()),
-    )
+    curves = report.coverage()
+    charts = [Chart("coverage", caption, "plot_coverage", [curves])] if len(curves) else []
+    return Section("Hallucination at equal coverage", charts=charts)
 
 
 def _budgets(report: Analysis) -> Section:
-    curves = report.by_budget()
-    caption = (
-        "The share of needed turns in the context at each token budget. Upright lines are 95% intervals."
-    )
-    table = curves.pivot(index="system", columns="budget", values="evidence_recall").loc[
-        curves["system"].unique()
-    ]
-    table = table.map(lambda value: cell("evidence_recall", value)).rename(columns="{:,} tokens".format)
-    return Section(
-        "Evidence by budget", table.reset_index(), charts=_chart("budget", caption, "plot_budgets", curves)
-    )
-
-
-def _chart(name: str, caption: str, plot: str, table: pd.DataFrame) -> list[Chart]:
-    return [Chart(name, caption, plot, [table])] if len(table) else []
+    swept = report.summary.dropna(subset=list(BUDGET_METRICS), how="all")
+    note = "The share of needed turns in the context at each token budget."
+    return Section("Evidence by budget", cells(swept, ["system", *BUDGET_METRICS]), [note])
 
 
 def _tests(report: Analysis) -> Section:
@@ -292,29 +280,25 @@ def _tests(report: Analysis) -> Section:
 
 
 def _categories(report: Analysis) -> Section:
-    if report.questions["category"].nunique() < 2:
-        return Section("By category")
-    table, rows, captions = report.by("category"), [], []
-    for metric in ("accuracy", "hallucination_rate", "evidence_recall"):
-        for category, group in table.dropna(subset=metric).groupby("category"):
-            sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in group[f"{metric}_n"].agg(["min", "max"])))
-            scores = group.set_index("system")[metric].reindex(list(report.systems))
-            rows.append([category, sizes, *(cell(metric, score) for score in scores)])
-            captions.append(heading(metric))
-    metric = report.main_metric
-    caption = f"{heading(metric).capitalize()} in each category, with its number of questions."
-    count = captions.count(heading(metric))
-    chart = Chart("categories", caption, "plot_categories", [table], 1.3 + 0.3 * count, {"metric": metric})
-    grid = pd.DataFrame(rows, captions, ["category", "n", *report.systems])
-    return Section("By category", grid, charts=[chart] if count else [])
+    return Section("By category", _breakdown(report, "category"))
 
 
 def _languages(report: Analysis) -> Section:
-    if report.questions["language"].nunique() < 2:
-        return Section("By language")
-    rows = report.by("language").sort_values("language", kind="stable")
-    columns = [*_ANSWERS[:2], "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
-    return Section("By language", cells(rows, ["language", "system", *columns], intervals=True))
+    return Section("By language", _breakdown(report, "language"))
+
+
+def _breakdown(report: Analysis, column: str) -> pd.DataFrame:
+    """For each metric, a row for each value of the column, with the systems side by side."""
+    if report.questions[column].nunique() < 2:
+        return pd.DataFrame()
+    table, rows, captions = report.by(column), [], []
+    for metric in ("accuracy", "hallucination_rate", "evidence_recall"):
+        for value, group in table.dropna(subset=metric).groupby(column):
+            sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in group[f"{metric}_n"].agg(["min", "max"])))
+            scores = group.set_index("system")[metric].reindex(list(report.systems))
+            rows.append([value, sizes, *(cell(metric, score) for score in scores)])
+            captions.append(heading(metric))
+    return pd.DataFrame(rows, captions, [column, "n", *report.systems])
 
 
 def _retrieval(report: Analysis) -> Section:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from memlab.errors import InputError
-from memlab.eval.metrics import BUDGETS, auroc
+from memlab.eval.metrics import auroc
 from memlab.eval.rows import QUESTION_KEY, question_scores
 from memlab.eval.statistics import (
     ROUNDING,
@@ -44,7 +44,7 @@ def summarise(rows: pd.DataFrame, by: Sequence[str] = ("system",)) -> pd.DataFra
         for stage in ("recall", "first_token", "answer"):
             record |= {f"{stage}_p{p}_ms": scored[f"{stage}_ms"].quantile(p / 100) for p in (50, 95)}
         for metric in _WITH_INTERVALS:
-            record |= _mean(own, metric, metric)
+            record |= _columns(metric, interval(own[metric], own["cluster"]), own[metric].count())
         # A system that answers under half would be wrong this often at half even if all it added were right.
         least = 2 * record["hallucination_rate"] if record["coverage"] < 0.5 - ROUNDING else np.nan
         records.append(record | _at_coverage(own, 0.5, AT_HALF) | {f"{AT_HALF}_least": least})
@@ -58,17 +58,10 @@ def coverage_curves(rows: pd.DataFrame) -> pd.DataFrame:
         most = own["coverage"].mean()
         for coverage in [*_COVERAGES[most > _COVERAGES], most] if most > 0 else ():
             records.append({"system": system, "coverage": coverage} | _at_coverage(own, coverage, name))
-    return _measured(records, "coverage", name)
-
-
-def budget_curves(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each system's evidence recall at each budget that the run tried."""
-    records = [
-        {"system": system, "budget": budget} | _mean(own, f"evidence_recall@{budget}", "evidence_recall")
-        for system, own in _scores(rows).groupby("system", sort=False)
-        for budget in BUDGETS
-    ]
-    return _measured(records, "budget", "evidence_recall")
+    table = pd.DataFrame(
+        records, columns=["system", "coverage", name, f"{name}_low", f"{name}_high", f"{name}_n"]
+    )
+    return table.dropna(subset=name).reset_index(drop=True)
 
 
 def paired_tests(rows: pd.DataFrame, pairs: Iterable[tuple[str, str]]) -> pd.DataFrame:
@@ -138,10 +131,6 @@ def _scores(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _mean(scores: pd.DataFrame, metric: str, name: str) -> dict[str, float]:
-    return _columns(name, interval(scores[metric], scores["cluster"]), scores[metric].count())
-
-
 def _at_coverage(scores: pd.DataFrame, coverage: float, name: str) -> dict[str, float]:
     asked = scores[scores["coverage"].notna()]
     errors, kept = errors_at_coverage(asked["wrong"], asked["confidence"], coverage), coverage * len(asked)
@@ -156,8 +145,3 @@ def _half_scores(pairs: pd.DataFrame, side: str) -> pd.Series:
 
 def _columns(name: str, found: Interval, n: int) -> dict[str, float]:
     return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high, f"{name}_n": n}
-
-
-def _measured(records: list[dict[str, Any]], along: str, name: str) -> pd.DataFrame:
-    table = pd.DataFrame(records, columns=["system", along, name, f"{name}_low", f"{name}_high", f"{name}_n"])
-    return table.dropna(subset=name).reset_index(drop=True)
