@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from harness_fakes import WordReader, conversation, dataset
+from report_fakes import scripted
 
 import memlab
 from memlab.cli import main
@@ -104,6 +105,12 @@ def test_with_a_reader_more_hallucination_is_a_regression_and_slowness_is_not(tm
     assert check(replace(checked, rows=checked.rows.assign(recall_ms=1e6, answer_ms=1e6)), path).passed
     with pytest.raises(InputError, match="reader word-reader"):
         check(memlab.compare(dataset(), ["tiered"]), path)
+
+
+def test_both_means_are_over_the_questions_that_both_runs_scored(tmp_path):
+    write_baseline(scripted({"tiered": "rrww"}), path := tmp_path / "base.json")
+    accuracy = check(scripted({"tiered": "rrwc"}), path).metrics.set_index("metric").loc["accuracy"]
+    assert accuracy[["baseline", "current", "difference"]].tolist() == [2 / 3, 2 / 3, 0]
 
 
 def test_the_gate_catches_three_faults_on_the_bundled_set(tmp_path):

@@ -1,16 +1,17 @@
 """The regression gate: one system's scores against a committed baseline, question by question."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import pandas as pd
 from pydantic import BaseModel, Field, model_validator
 
 from memlab.errors import InputError
-from memlab.eval.markup import markdown_table, markdown_text, printable, text_table
+from memlab.eval.markup import counted, markdown_table, markdown_text, printable, text_table
 from memlab.eval.report import Report
 from memlab.eval.report.columns import cells
 from memlab.eval.rows import question_scores
@@ -59,7 +60,7 @@ class Baseline(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class CheckResult:
     """`metrics` has a row for each gated metric, `worse` one for each question and metric that fell."""
 
     metrics: pd.DataFrame
@@ -71,18 +72,12 @@ class Verdict:
 
     def __str__(self) -> str:
         # On a pass, small shifts between questions are noise; the Markdown summary lists them all the same.
-        worse = [] if self.passed else [text_table(self._worst()), self._count()]
-        return printable("\n\n".join([text_table(self._table()), *worse, self._headline()]))
+        blocks = self._blocks(text_table, with_falls=not self.passed)
+        return printable("\n\n".join([*blocks, self._headline()]))
 
     def markdown(self) -> str:
-        worse = [markdown_table(self._worst()), self._count()] if len(self.worse) else []
-        blocks = [
-            SIGNATURES["summary.md"],
-            markdown_text(self._headline()),
-            markdown_table(self._table()),
-            *worse,
-        ]
-        return "\n\n".join(blocks) + "\n"
+        blocks = self._blocks(markdown_table, with_falls=len(self.worse) > 0)
+        return "\n\n".join([SIGNATURES["summary.md"], markdown_text(self._headline()), *blocks]) + "\n"
 
     def junit(self) -> bytes:
         counts = {
@@ -107,21 +102,17 @@ class Verdict:
         regressed = self.metrics["metric"][self.metrics["regressed"]]
         return "Passed." if self.passed else f"FAILED: {', '.join(regressed)} worsened beyond the tolerance."
 
-    def _table(self) -> pd.DataFrame:
-        change = ["baseline", "current", "difference", "low", "high"]
-        return cells(self.metrics, ["metric", *change, "tolerance", "higher", "lower", "p", "regressed"])
-
-    def _worst(self) -> pd.DataFrame:
-        worst = self.worse.drop_duplicates("id").head(_LISTED)
-        shown = worst.assign(
-            question=worst["question"].map(lambda text: " ".join(text.split())[:60], na_action="ignore")
-        )
-        return cells(shown, ["id", "metric", "baseline", "current", "question"])
-
-    def _count(self) -> str:
-        return (
-            f"{self.worse['id'].nunique()} questions got worse on some metric; the largest falls are listed."
-        )
+    def _blocks(self, laid_out: Callable[[pd.DataFrame], str], with_falls: bool) -> list[str]:
+        means = ["metric", "baseline", "current"]
+        test = ["difference", "low", "high", "tolerance", "higher", "lower", "p", "regressed"]
+        table = laid_out(cells(self.metrics, [*means, *test]))
+        if not with_falls:
+            return [table]
+        worst = self.worse.drop_duplicates("id")
+        questions = worst["question"].map(lambda text: " ".join(text.split())[:60], na_action="ignore")
+        falls = cells(worst.assign(question=questions).head(_LISTED), ["id", *means, "question"])
+        count = f"{counted(len(worst), 'question')} got worse on some metric; the largest falls are listed."
+        return [table, laid_out(falls), count]
 
 
 def read_baseline(path: str | Path) -> Baseline:
@@ -166,7 +157,7 @@ def write_baseline(report: Report, path: str | Path, system: str = "tiered") -> 
         scratch.write_text("{\n" + ",\n".join(fields) + "\n}\n", encoding="utf-8")
 
 
-def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
+def check(report: Report, path: str | Path, system: str = "tiered") -> CheckResult:
     """A metric regresses when its mean worsens by more than its tolerance. The paired test is shown beside
     that and decides nothing: on a small set it would let a real loss through."""
     baseline, now = read_baseline(path), _scores(report, system)
@@ -181,28 +172,33 @@ def check(report: Report, path: str | Path, system: str = "tiered") -> Verdict:
         raise InputError(
             f"{path} was made with the reader {baseline.reader}, and this run with {_reader(report)}"
         )
-    metrics, worse = [], []
+    metrics, falls = [], []
     for name, tolerance in baseline.tolerances.items():
-        if name not in before or now[name].isna().all():
+        pairs = now[["cluster", "question"]].assign(baseline=before.get(name), current=now[name].round(4))
+        pairs = pairs.dropna(subset=["baseline", "current"])  # A reply that was cut has no score.
+        if pairs.empty:
             raise InputError(f"{path} gates on {name}, which it or this run does not measure")
-        sign = -1 if name in _LOWER_IS_BETTER else 1
-        pairs = pd.DataFrame({"baseline": before[name], "current": now[name].round(4)}).loc[now.index]
-        scale = 1.0
-        if name == "context_tokens":
-            scale = max(1, pairs.max().max())  # The test, and the list of falls, take scores from 0 to 1.
-            tolerance *= pairs["baseline"].mean()
-        test = asdict(paired_test(pairs["current"] / scale, pairs["baseline"] / scale, now["cluster"]))
-        test |= {part: test[part] * scale for part in ("difference", "low", "high")}
-        verdict = {"tolerance": tolerance, "regressed": -sign * test["difference"] > tolerance + ROUNDING}
-        metrics.append({"metric": name} | pairs.mean().to_dict() | test | verdict)
-        fall = sign * (pairs["baseline"] - pairs["current"]) / scale
-        # Contexts vary a little in length with any change, which is worth listing only if the mean fails.
-        listed = (fall > ROUNDING) & (name != "context_tokens" or verdict["regressed"])
-        worse.append(pairs.assign(metric=name, fall=fall, question=now["question"])[listed])
-    falls = (
-        pd.concat(worse).sort_values("fall", ascending=False, kind="stable").rename_axis("id").reset_index()
-    )
-    return Verdict(pd.DataFrame(metrics), falls)
+        row, fell = _change(name, pairs, tolerance)
+        metrics.append(row)
+        falls.append(fell)
+    worse = pd.concat(falls).sort_values("fall", ascending=False, kind="stable")
+    return CheckResult(pd.DataFrame(metrics), worse.rename_axis("id").reset_index())
+
+
+def _change(name: str, pairs: pd.DataFrame, tolerance: float) -> tuple[dict[Any, Any], pd.DataFrame]:
+    """One metric's row of the result, and the questions on which it fell."""
+    scores, sign, scale = pairs[["baseline", "current"]], -1 if name in _LOWER_IS_BETTER else 1, 1.0
+    if name == "context_tokens":
+        scale = max(1, scores.max().max())  # The test, and the list of falls, take scores from 0 to 1.
+        tolerance *= pairs["baseline"].mean()
+    test = asdict(paired_test(pairs["current"] / scale, pairs["baseline"] / scale, pairs["cluster"]))
+    test |= {part: test[part] * scale for part in ("difference", "low", "high")}
+    regressed = -sign * test["difference"] > tolerance + ROUNDING
+    fall = sign * (pairs["baseline"] - pairs["current"]) / scale
+    # Contexts vary a little in length with any change, which is worth listing only if the mean fails.
+    listed = (fall > ROUNDING) & (name != "context_tokens" or regressed)
+    row = {"metric": name, **scores.mean().to_dict(), **test, "tolerance": tolerance, "regressed": regressed}
+    return row, pairs.drop(columns="cluster").assign(metric=name, fall=fall)[listed]
 
 
 def _scores(report: Report, system: str) -> pd.DataFrame:
