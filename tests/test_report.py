@@ -190,6 +190,11 @@ def test_rescoring_gives_what_a_real_run_with_the_answer_check_gives(report):
     assert table["buffer"]["off"].to_dict() == {"off": 1, "on": 0}
 
 
+def test_a_gate_that_withholds_everything_leaves_no_evidence_at_any_budget(report):
+    tiered = report.rescore(gate=2.0).summary.iloc[0]
+    assert tiered[["evidence_recall", "evidence_recall@250", "nothing_recalled"]].tolist() == [0, 0, 1]
+
+
 def test_a_gate_that_withheld_cannot_be_opened_afterwards(report):
     with pytest.raises(InputError, match="gate=false"):
         report.rescore(gate=1.0).rescore(gate=False)

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 MIN_CLUSTERS = 10
 CONFIDENCE = 0.95
+CHANCE = 1 - CONFIDENCE  # A p-value below this counts as clear.
 SIGN_FLIPS = 2**14
 ROUNDING = 1e-9
 

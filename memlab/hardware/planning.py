@@ -8,7 +8,7 @@ from pathlib import Path
 from memlab.errors import InputError
 from memlab.hardware.estimate import Estimate, estimate, padded
 from memlab.hardware.profiles import MEMORY_KINDS, Profile, load_profile
-from memlab.hardware.shapes import COMMON_MODELS, Shape, load_shape, quantisations
+from memlab.hardware.shapes import COMMON_MODELS, QUANTISATIONS, Shape, load_shape, quantisations
 
 _PROMPT_STEP = 64
 _UNSTATED_CONTEXT = 2**20
@@ -64,7 +64,7 @@ class Plan:
             cell = f"{option.prompt_tokens:,} {_LIMIT_MARKS[option.limit]}"
             rows.setdefault(option.model, {})[option.quantisation or "file"] = cell
         used = {column for row in rows.values() for column in row}
-        columns = [column for column in (*quantisations("llama3-8b"), "mxfp4", "file") if column in used]
+        columns = [column for column in (*QUANTISATIONS, "mxfp4", "file") if column in used]
         width = max(map(len, rows))
         return [
             name.ljust(width) + "".join(row.get(column, "-").rjust(11) for column in columns)
@@ -99,11 +99,8 @@ def plan(
 
     `models` are GGUF files or common names; by default, every common model in each of its quantisations.
     """
-    for name, value in {
-        "seconds": seconds,
-        "prompt_tokens": prompt_tokens,
-        "reply_tokens": reply_tokens,
-    }.items():
+    amounts = {"seconds": seconds, "prompt_tokens": prompt_tokens, "reply_tokens": reply_tokens}
+    for name, value in amounts.items():
         if not 0 < value < float("inf"):
             raise InputError(f"{name} must be a number above 0, not {value}")
     device = load_profile(profile)

@@ -56,8 +56,7 @@ class Analysis:
         """Systems by profiles. `basis` and `model` say where a row's latency and memory come from; its
         accuracy is always measured, with `reader` and that profile's knobs."""
         quality = tables.summarise(self.rows, ("system", "profile")).rename(columns={"profile": "knobs"})
-        answers = ["accuracy", "hallucination_rate", tables.AT_HALF, f"{tables.AT_HALF}_least"]
-        shown = ["system", "knobs", *answers, "evidence_recall"]
+        shown = ["system", "knobs", *tables.ANSWER_METRICS, f"{tables.AT_HALF}_least", "evidence_recall"]
         costs = pd.DataFrame(self.cost_records, columns=COST_COLUMNS, dtype=object).merge(quality[shown])
         readers = costs["system"].map(lambda label: (self.run_of[label]["reader"] or {}).get("name"))
         return _untimed_unless_fitting(costs.assign(reader=readers).infer_objects())
@@ -106,13 +105,16 @@ class Analysis:
     def main_metric(self) -> str:
         return "accuracy" if self.summary["accuracy"].notna().any() else "evidence_recall"
 
-    @property
+    @cached_property
     def ceilings(self) -> list[str]:
         """The systems that cannot lose, and so are no contenders: the oracle, and where only the evidence
         is scored, a context of the whole history."""
         kinds = self.summary["system"].map(lambda label: self.systems[label]["kind"])
         whole = (self.summary["fitted_share"] == 1) & (self.main_metric == "evidence_recall")
         return self.summary["system"][(kinds == "oracle") | whole].tolist()
+
+    def display_name(self, label: str) -> str:
+        return f"{label} (ceiling)" if label in self.ceilings else label
 
     def rows_of(self, label: str) -> pd.DataFrame:
         return self.questions[self.questions["system"] == self._system(label)]

@@ -14,10 +14,9 @@ from typing import Any
 import pandas as pd
 
 from memlab.errors import InputError
+from memlab.eval.report.analysis import Record
 from memlab.eval.rows import row_frame
 from memlab.paths import replacing
-
-Record = dict[str, Any]
 
 MANIFEST, ROWS, CONTEXTS, COSTS = "manifest.json", "questions.jsonl.gz", "contexts.json.xz", "hardware.json"
 _DOCUMENTS = ("summary.csv", "hardware.csv", "report.md", "report.html")

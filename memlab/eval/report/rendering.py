@@ -4,7 +4,6 @@ import math
 from base64 import b64encode
 from functools import cache
 from io import BytesIO
-from itertools import groupby
 from typing import Any
 
 import pandas as pd
@@ -36,14 +35,13 @@ def documents(report: Analysis) -> dict[str, bytes]:
     """The files of a run that follow from its rows, by name."""
     document = sections.full(report)
     images = _images(document)
+    page = _render("report.html", document, images=images, whole_page=True)
     return {
         "summary.csv": markup.csv_bytes(report.summary),
         "hardware.csv": markup.csv_bytes(report.hardware),
         **{f"figures/{name}.png": image for name, image in images.items()},
         "report.md": _render("report.md", document).encode(errors="replace"),
-        "report.html": _render("report.html", document, images=images, whole_page=True).encode(
-            errors="replace"
-        ),
+        "report.html": page.encode(errors="replace"),
     }
 
 
@@ -74,10 +72,9 @@ def _environment() -> Environment:
     return environment
 
 
-def _captioned(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Each run of rows with its caption, which is empty in a table that has none."""
-    captions = groupby(label if isinstance(label, str) else "" for label in table.index)
-    return [(caption, table.loc[[caption]] if caption else table) for caption, _ in captions]
+def _captioned(table: pd.DataFrame) -> list[tuple[Any, pd.DataFrame]]:
+    """The rows under each caption, which is empty in a table that has none."""
+    return list(table.groupby(lambda label: label if isinstance(label, str) else "", sort=False))
 
 
 def _clipped(words: str) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from memlab.errors import InputError
+from memlab.eval.metrics import BUDGET_METRICS
 from memlab.eval.report.tables import summarise
 from memlab.eval.rows import question_scores
 from memlab.eval.scoring import score
@@ -14,6 +15,7 @@ _OF_A_REPLY = [
     *("context", "reply", "reply_outcome", "reply_f1", "grounding", "confidence"),
     *("prompt_tokens", "cached_tokens", "completion_tokens", "first_token_ms", "answer_ms"),
 ]
+_OF_A_CONTEXT = ["evidence_recall", "all_evidence", "cited_recall", "context_tokens", *BUDGET_METRICS]
 
 
 def scored_again(rows: pd.DataFrame) -> pd.DataFrame:
@@ -39,7 +41,8 @@ def with_gate(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
     rows = rows.assign(gated=rows["gated"] | gated)
     rows.loc[gated & rows["outcome"].notna(), ["outcome", "f1"]] = ("abstained", 0.0)
     rows.loc[gated, _OF_A_REPLY] = np.nan
-    rows.loc[gated, ["evidence_recall", "all_evidence", "cited_recall", "context_tokens"]] *= 0
+    rows.loc[gated, _OF_A_CONTEXT] *= 0  # What does not apply to a question stays NaN.
+    rows.loc[gated & rows["nothing_recalled"].notna(), "nothing_recalled"] = 1.0
     rows.loc[gated, ["rejected", "truncated"]] = False
     return rows
 

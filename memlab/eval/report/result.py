@@ -25,15 +25,20 @@ class Report(Analysis):
 
     def save(self, folder: str | Path, text: bool = True) -> Path:
         """Write the run's files. Without `text`, they hold ids and scores only, and are fit to publish."""
-        folder = Path(folder).expanduser()
-        kept = self if text else self._without_text()
-        saved = kept._write_rows(folder)  # First, so that a fault in drawing loses nothing.
-        files.write_run(folder, self.manifest, saved | rendering.documents(kept))
+        folder, kept = Path(folder).expanduser(), self._kept(text)
+        rows = self.save_rows(folder, text)  # First, so that a fault in drawing loses nothing.
+        files.write_run(folder, self.manifest, rows | rendering.documents(kept))
         return folder
 
-    def save_rows(self, folder: str | Path, text: bool = True) -> None:
-        """Write only what `load` needs."""
-        (self if text else self._without_text())._write_rows(Path(folder).expanduser())
+    def save_rows(self, folder: str | Path, text: bool = True) -> dict[str, bytes]:
+        """Write only what `load` needs, and return those files."""
+        folder, rows = Path(folder).expanduser(), self._kept(text).rows
+        files.check_folder(
+            folder, bool(rows["question"].notna().any()), self.manifest if self.derived else None
+        )
+        written = files.row_files(rows, self.cost_records, self.curve_records)
+        files.write_run(folder, self.manifest, written)
+        return written
 
     @classmethod
     def load(cls, folder: str | Path) -> "Report":
@@ -71,12 +76,5 @@ class Report(Analysis):
     def _repr_html_(self) -> str:
         return rendering.fragment(self)
 
-    def _without_text(self) -> "Report":
-        return replace(self, rows=self.rows.assign(**dict.fromkeys(TEXT_COLUMNS)))
-
-    def _write_rows(self, folder: Path) -> dict[str, bytes]:
-        has_text = bool(self.rows["question"].notna().any())
-        files.check_folder(folder, has_text, self.manifest if self.derived else None)
-        written = files.row_files(self.rows, self.cost_records, self.curve_records)
-        files.write_run(folder, self.manifest, written)
-        return written
+    def _kept(self, text: bool) -> "Report":
+        return self if text else replace(self, rows=self.rows.assign(**dict.fromkeys(TEXT_COLUMNS)))

@@ -1,30 +1,23 @@
 """What a report says, as one document that the terminal, Markdown and HTML templates all lay out."""
 
-import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from memlab.config import Config
-from memlab.eval.costs import SHORTEST_REPLY
-from memlab.eval.lineup import BUILT_INS
-from memlab.eval.markup import MISSING, counted, listed, share
+from memlab.eval.markup import MISSING, listed
 from memlab.eval.metrics import BUDGET_METRICS
 from memlab.eval.report.analysis import Analysis
 from memlab.eval.report.columns import COLUMNS, cell, cells, heading, p_statement, points
+from memlab.eval.report.devices import device_table
 from memlab.eval.report.misses import CAUSES, failure_causes, spread
-from memlab.eval.report.tables import AT_HALF
-from memlab.eval.report.verdict import Verdict, model_name, verdict
+from memlab.eval.report.settings import data_name, settings_table, subtitle, system_table, title
+from memlab.eval.report.tables import ANSWER_METRICS, AT_HALF
+from memlab.eval.report.verdict import Verdict, verdict
 from memlab.eval.statistics import ROUNDING
 
 LISTED_MISSES = 100  # For each system. With their contexts, more would make a page of many megabytes.
-_ANSWERS = ["accuracy", "hallucination_rate", AT_HALF]
-_AT_HALF_IN_SHORT = (
-    '"Wrong at half" is the hallucination rate on the half of the questions that each is surest of.'
-)
 _RANKING = ["recall@5", "recall@10", "recall@30", "mrr", "ndcg@10"]
 _TIMES = ["recall_p50_ms", "recall_p95_ms", "answer_p50_ms", "answer_p95_ms"]
 
@@ -74,8 +67,9 @@ def brief(report: Analysis) -> Document:
 def full(report: Analysis) -> Document:
     details = [_coverage, _tests, _categories, _languages, _retrieval, _costs]
     document = _document(report, [_devices, _misses, _scores, _budgets, *details])
-    sections = [*document.sections, _systems(report), _terms(document.sections), _settings(report)]
-    return replace(document, sections=sections)
+    systems = Section("Systems", system_table(report), prose=True)
+    settings = Section("Settings", *settings_table(report), prose=True)
+    return replace(document, sections=[*document.sections, systems, _terms(document.sections), settings])
 
 
 def _document(report: Analysis, builders: list[Callable[[Analysis], Section]]) -> Document:
@@ -85,35 +79,12 @@ def _document(report: Analysis, builders: list[Callable[[Analysis], Section]]) -
         for number, part in enumerate(report.parts, 1):
             own = [section for build in group if not (section := build(part)).is_empty]
             sections += own if len(report.parts) == 1 else [_of_set(one, number, part) for one in own]
-    return Document(_title(report), _subtitle(report), sections)
+    return Document(title(report), subtitle(report), sections)
 
 
 def _of_set(section: Section, number: int, part: Analysis) -> Section:
     charts = [replace(chart, name=f"{chart.name}-set{number}") for chart in section.charts]
-    return replace(section, title=f"{section.title}: set {number}, {_data(part.runs[0])}", charts=charts)
-
-
-def _title(report: Analysis) -> str:
-    data = listed([_data(part.runs[0]) for part in report.parts])
-    readers = list(dict.fromkeys(model_name(run["reader"]["name"]) for run in report.runs if run["reader"]))
-    reading = f"read by {listed(readers)}" if readers else "retrieval only"
-    return f"{counted(len(report.systems), 'system')} on {data}, {reading}"
-
-
-def _subtitle(report: Analysis) -> str:
-    names = [run["name"] for run in report.runs if run.get("name", "") not in ("", run["dataset"]["name"])]
-    day = max(run["created"] for run in report.runs)[:10]
-    return f"memlab comparison {report.manifest['run']}{f' ({listed(names)})' if names else ''}, {day}"
-
-
-def _data(run: dict[str, Any]) -> str:
-    data = run["dataset"]
-    chosen = [data[key] for key in ("split", "language", "category") if data.get(key) not in (None, "all")]
-    return f"{data['name']} ({', '.join([*chosen, counted(data['questions'], 'question')])})"
-
-
-def _labels(report: Analysis, rows: pd.DataFrame) -> pd.Series:
-    return rows["system"].mask(rows["system"].isin(report.ceilings), rows["system"] + " (ceiling)")
+    return replace(section, title=f"{section.title}: set {number}, {data_name(part.runs[0])}", charts=charts)
 
 
 def _which_is_memlab(report: Analysis) -> str:
@@ -132,79 +103,13 @@ def _verdict(report: Analysis) -> Section:
         ["accuracy", rate, "evidence_recall"] if report.answered else [metric, "all_evidence", "recall@10"]
     )
     caption = f"The best system is at the top. Thin lines are 95% intervals. {_which_is_memlab(report)}"
-    chart = Chart(
-        "comparison", caption, "plot_comparison", [ranked], 0.6 + 0.3 * len(ranked), {"metrics": metrics}
-    )
+    height = 0.6 + 0.3 * len(ranked)
+    chart = Chart("comparison", caption, "plot_comparison", [ranked], height, {"metrics": metrics})
     return Section("Verdict", charts=[chart], verdict=verdict(report))
 
 
 def _devices(report: Analysis) -> Section:
-    """Quality beside latency and memory. Each run of rows says which model each kind of figure is for."""
-    costs, summary = report.hardware, report.summary
-    weighed = costs["system"][costs["basis"] == "measured"]
-    as_run = summary[summary["answer_p50_ms"].notna() & ~summary["system"].isin(weighed)]
-    as_run = as_run.assign(
-        basis="as run", cached_latency_s=(as_run["recall_p50_ms"] + as_run["answer_p50_ms"]) / 1000
-    )
-    rows = pd.DataFrame([*costs.to_dict("records"), *as_run.to_dict("records")], columns=costs.columns)
-    if rows.empty:
-        return Section("Devices")
-    rows = rows.sort_values("basis", key=lambda basis: basis == "projected", kind="stable", ignore_index=True)
-    seen = summary.set_index("system")["fitted_share"]
-    cut = rows["system"].map(seen) < 1
-    shown = rows.assign(
-        system=_labels(report, rows) + (" (saw " + rows["system"].map(seen).map(share) + ")").where(cut, ""),
-        latency=rows.apply(_seconds, axis="columns", args=("latency_s",)),
-        cached=rows.apply(_seconds, axis="columns", args=("cached_latency_s",)),
-        vram=rows.apply(_memory, axis="columns"),
-    )
-    quality = _ANSWERS if report.answered else ["evidence_recall"]
-    table = cells(shown, ["system", *quality, "latency", "cached", "vram"])
-    table.index = pd.Index([_source_of_figures(report, row) for _, row in rows.iterrows()])
-    table = table.loc[table.index.unique()]
-
-    notes = [f"Latency includes a reply of {rows['reply_tokens'].fillna(SHORTEST_REPLY).max():.0f} tokens."]
-    if (projected := rows["basis"] == "projected").any():
-        notes.append("~ marks a projection.")
-    if (cut & projected).any():
-        notes.append("A system that saw only part of the history is projected for all of it.")
-    lines = rows.assign(note=rows["note"].map(str.splitlines, na_action="ignore")).explode("note")
-    for line, systems in lines.groupby("note", sort=False)["system"].unique().items():
-        notes.append(str(line) if len(systems) == len(summary) else f"{listed(list(systems))}: {line}")
-    defined = [_AT_HALF_IN_SHORT] if heading(AT_HALF) in table else []
-    return Section("Devices", table, [*defined, *(notes if len(costs) else [])])
-
-
-def _source_of_figures(report: Analysis, row: pd.Series) -> str:
-    run = report.run_of[row["system"]]
-    reader = run["reader"] and model_name(run["reader"]["name"])
-    if row["basis"] == "measured":
-        return f"host ({_machine(run)}): all measured, with {reader}"
-    if row["basis"] == "as run":  # A server may be on any machine.
-        return f"where the reader ran: all measured, with {reader}; no cold start was timed"
-    source = f"{row['profile']}: latency and VRAM projected for {row['model']}"
-    if not reader:
-        return source
-    # "mistral-7b:q4_k_m" may well be the file "Mistral-7B-Instruct-v0.3-Q4_K_M.gguf".
-    projected, read = (set(re.findall("[a-z0-9]+", name.lower())) for name in (row["model"], reader))
-    another = "" if projected <= read else "another model, "
-    return f"{source}; accuracy and hallucination measured with {another}{reader}"
-
-
-def _seconds(row: pd.Series, column: str) -> str | None:
-    if column == "latency_s" and pd.notna(row["fits"]) and not row["fits"]:
-        return "does not fit"
-    if pd.isna(seconds := row[column]):
-        return None
-    return "~" * (row["basis"] == "projected") + f"{seconds:,.{2 if seconds < 1 else 1}f} s"
-
-
-def _memory(row: pd.Series) -> str | None:
-    if row["basis"] == "projected":
-        return f"~{row['vram_mib'] / 1024:.1f} of {row['available_mib'] / 1024:.1f} GiB"
-    if pd.notna(row["vram_mib"]):
-        return f"{row['vram_mib'] / 1024:.1f} GiB"
-    return f"RAM {row['peak_rss_mib'] / 1024:.1f} GiB" if pd.notna(row["peak_rss_mib"]) else None
+    return Section("Devices", *device_table(report))
 
 
 def _misses(report: Analysis) -> Section:
@@ -226,18 +131,13 @@ def _misses(report: Analysis) -> Section:
 
 def _scores(report: Analysis) -> Section:
     if report.answered:
-        columns = [*_ANSWERS, "coverage", "evidence_recall"]
+        columns = [*ANSWER_METRICS, "coverage", "evidence_recall"]
     else:
         columns = ["evidence_recall", "all_evidence", "recall@10", "context_tokens", "recall_p50_ms"]
-    summary = report.summary.assign(system=_labels(report, report.summary))
-    table = cells(summary, ["system", *columns], intervals=True)
+    summary = report.summary.assign(system=report.summary["system"].map(report.display_name))
+    key = "Brackets hold 95% intervals, and n is the number of questions behind a figure."
     return Section(
-        "Scores",
-        table,
-        [
-            "Brackets hold 95% intervals, and n is the number of questions behind a figure.",
-            _which_is_memlab(report),
-        ],
+        "Scores", cells(summary, ["system", *columns], intervals=True), [key, _which_is_memlab(report)]
     )
 
 
@@ -259,7 +159,7 @@ def _budgets(report: Analysis) -> Section:
 
 def _tests(report: Analysis) -> Section:
     tests = report.pairwise
-    metrics = [*_ANSWERS, "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
+    metrics = [*ANSWER_METRICS, "evidence_recall"] if report.answered else ["evidence_recall", "recall@10"]
     rows: dict[str, dict[str, str]] = {}
     for _, test in tests[tests["metric"].isin(metrics)].iterrows():
         # Where every question differs by the same amount, the sample tells nothing of the spread.
@@ -310,39 +210,15 @@ def _retrieval(report: Analysis) -> Section:
 
 def _costs(report: Analysis) -> Section:
     table = cells(report.summary, ["system", "context_tokens", "prompt_tokens", *_TIMES])
-    curves, charts = report.curves, []
-    for name, column, caption in (
-        ("latency", "latency_s", "Projected latency as the history grows."),
-        ("vram", "vram_mib", "Projected VRAM as the history grows."),
-    ):
-        caption += " A marker is the longest history that fits."
-        if panels := [
-            panel
-            for _, panel in curves.groupby(["profile", "model"], sort=False)
-            if panel[column].notna().any()
-        ]:
-            charts.append(Chart(name, caption, f"plot_{name}", panels, 3))
+    by_device, charts = report.curves.groupby(["profile", "model"], sort=False), []
+    for name, column, plot in (("latency", "latency_s", "plot_latency"), ("VRAM", "vram_mib", "plot_vram")):
+        caption = f"Projected {name} as the history grows. A marker is the longest history that fits."
+        if panels := [panel for _, panel in by_device if panel[column].notna().any()]:
+            charts.append(Chart(name.lower(), caption, plot, panels, 3))
     notes = ["The table is measured in this run."]
     if not all(run["reader"] for run in report.runs):
         notes.append("Without a reader, token counts are estimates.")
     return Section("Cost", table, notes, charts)
-
-
-def _systems(report: Analysis) -> Section:
-    defaults, rows = Config().knobs(), []
-    for label, system in report.systems.items():
-        kind, knobs = system["kind"], system["knobs"]
-        words = system.get("description") or (BUILT_INS[kind][1] if kind in BUILT_INS else "Your own system.")
-        changed = [
-            f"{name} = {json.dumps(value, ensure_ascii=False)}"
-            for name, value in knobs.items()
-            if json.dumps(value) != json.dumps(defaults.get(name, value))
-            and (kind == "tiered" or name in ("budget", "embedder"))
-        ]
-        rows.append((label, words + (f"\nUnlike today's defaults: {', '.join(changed)}." if changed else "")))
-    return Section(
-        "Systems", pd.DataFrame(rows, columns=["system", "what it puts in the context"]), prose=True
-    )
 
 
 def _terms(sections: list[Section]) -> Section:
@@ -354,53 +230,3 @@ def _terms(sections: list[Section]) -> Section:
         rows.append(("reader", "The model that answers each question from a system's context."))
     rows += [(term, meaning) for term, meaning in meanings.items() if term in shown]
     return Section("Terms", pd.DataFrame(rows, columns=["term", "meaning"]), prose=True)
-
-
-def _settings(report: Analysis) -> Section:
-    rows, captions = [], []
-    for run in report.runs:
-        for name, value in _settings_of(run).items():
-            if value:
-                rows.append((name, str(value)))
-                captions.append(run.get("name", ""))
-    table = pd.DataFrame(rows, captions if len(report.runs) > 1 else None, ["setting", "value"])
-    steps = (
-        ", ".join(f"{name} {value}" for name, value in step.items() if value not in (None, []))
-        for step in report.manifest.get("rescored", [])
-    )
-    notes = [*(f"Rescored from saved rows: {step}." for step in steps), "manifest.json has every knob."]
-    return Section("Settings", table, notes, prose=True)
-
-
-def _settings_of(run: dict[str, Any]) -> dict[str, Any]:
-    """A setting that does not apply, or that version 0.1.0 did not record, has a false value."""
-    data, code, systems = run["dataset"], run["code"], run["systems"].values()
-    budgets = sorted({one["knobs"]["budget"] for one in systems})
-    size = counted(data["conversations"], "conversation")
-    settings = {
-        "data": f"{_data(run)}, {size}, checksum {data['checksum'][:12]}",
-        "sample": data["sample"] and f"{data['sample']:,} questions, seed {data['seed']}",
-        "source": " ".join(f"{line.rstrip('.')}." for line in [data["credit"], *data["notes"]] if line),
-        "budget": listed([f"{budget:,}" for budget in budgets]) + " tokens",
-        "embedder": listed(sorted({one["knobs"]["embedder"] for one in systems})),
-        "session": run["live"] and "Questions are asked within the last session.",
-        "buffer rounds": any(one["kind"] == "buffer" for one in systems) and run.get("buffer_rounds"),
-    }
-    if reader := run["reader"]:
-        check = "off" if run.get("answer_check") is None else f"on for all, at {run['answer_check']}"
-        settings |= {
-            "reader": f"{reader['name']}, with a window of {reader['n_ctx']:,} tokens",
-            "longest reply": run.get("reply_tokens") and f"{run['reply_tokens']:,} tokens",
-            "confidence": run.get("confidence"),
-            "answer check": "answer_check" in run and check,
-            "scoring": run["judge"] or f"memlab's rules, version {run['scoring_version']}",
-        }
-    return settings | {
-        "projected model": run["projected_model"],
-        "machine": _machine(run),
-        "run": f"{run['run']}, {run['created']}, memlab {code['memlab']} (source {code['source']})",
-    }
-
-
-def _machine(run: dict[str, Any]) -> str:
-    return "{system} {architecture}, {cores} cores".format(**run["machine"])

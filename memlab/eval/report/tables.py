@@ -21,7 +21,8 @@ from memlab.eval.statistics import (
 )
 
 AT_HALF = "hallucination_at_half"
-TESTED = ("accuracy", "hallucination_rate", AT_HALF, "evidence_recall", "recall@10")
+ANSWER_METRICS = ["accuracy", "hallucination_rate", AT_HALF]
+TESTED = (*ANSWER_METRICS, "evidence_recall", "recall@10")
 _WITH_INTERVALS = ("accuracy", "f1", "hallucination_rate", "evidence_recall", "all_evidence", "recall@10")
 _MEANS = ["context_tokens", "prompt_tokens", "completion_tokens", "history_tokens", "fitted_share"]
 _COVERAGES = np.arange(1, 21) / 20

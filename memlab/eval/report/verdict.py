@@ -1,23 +1,17 @@
 """What a comparison on one data set found, in plain words."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from math import comb
-from typing import Any
 
 import pandas as pd
 
 from memlab.eval.markup import counted, listed, share
 from memlab.eval.report.analysis import Analysis
+from memlab.eval.report.caveats import caveats
 from memlab.eval.report.columns import p_statement, points
-from memlab.eval.report.rescoring import with_check
-from memlab.eval.report.tables import AT_HALF, summarise
-from memlab.eval.rows import QUESTION_KEY, question_scores
-from memlab.eval.statistics import CONFIDENCE, MIN_CLUSTERS, ROUNDING
+from memlab.eval.report.tables import AT_HALF
+from memlab.eval.statistics import CHANCE, ROUNDING
 
-_CHANCE = 1 - CONFIDENCE
-_FEW_QUESTIONS = 100
 _BEST = {"accuracy": "is the most accurate", "evidence_recall": "shows the most evidence"}
 
 
@@ -51,14 +45,13 @@ def verdict(report: Analysis) -> Verdict:
     scores = report.summary.set_index("system")
     scored = scores.dropna(subset=metric).sort_values(metric, ascending=False, kind="stable")
     contenders = scored.drop(report.ceilings, errors="ignore")
-    caveats = list(dict.fromkeys(_caveats(report)))
     if scored.empty:
         cause = "no scored question has a gold answer or labelled evidence"
         if not report.summary["n"].any():
             cause = "no question was scored"
         elif not any(run["reader"] for run in report.runs):
             cause = "no question has labelled evidence"
-        return Verdict(f"There is no verdict: {cause}.", [], caveats)
+        return Verdict(f"There is no verdict: {cause}.", [], caveats(report))
     best = (scored if contenders.empty else contenders).index[0]
     findings = [
         *_lead(report, contenders),
@@ -66,12 +59,8 @@ def verdict(report: Analysis) -> Verdict:
         *_hallucination(report, contenders),
         *_ceilings(report, scored, best),
     ]
-    return Verdict(_headline(report, contenders if len(contenders) else scored.head(1)), findings, caveats)
-
-
-def model_name(name: str) -> str:
-    """A hub model without its owner and revision, which the settings give."""
-    return re.sub(r"^[\w.-]+/([^@/]+)@[0-9a-f]+", r"\1", name)
+    headline = _headline(report, contenders if len(contenders) else scored.head(1))
+    return Verdict(headline, findings, caveats(report))
 
 
 def _gap(report: Analysis, metric: str, system: str, versus: str) -> _Gap | None:
@@ -79,7 +68,7 @@ def _gap(report: Analysis, metric: str, system: str, versus: str) -> _Gap | None
     for pair, sign in (((system, versus), 1), ((versus, system), -1)):
         for _, test in tests[(tests["system"] == pair[0]) & (tests["versus"] == pair[1])].iterrows():
             low, high = sorted([sign * test["low"], sign * test["high"]])
-            p, clear = p_statement(test["p_holm"], test["at_floor"]), test["p_holm"] < _CHANCE
+            p, clear = p_statement(test["p_holm"], test["at_floor"]), test["p_holm"] < CHANCE
             return _Gap(test["n"], sign * test["difference"], low, high, p, clear)
     return None
 
@@ -179,112 +168,3 @@ def _ceilings(report: Analysis, scored: pd.DataFrame, best: str) -> Iterator[str
         if metric == "accuracy" and (gap := _gap(report, metric, best, name)):
             line += f", and gets {share(ceiling[metric])} right. Its gap to {best} {gap}"
         yield line + "."
-
-
-def _caveats(report: Analysis) -> Iterator[str]:
-    yield from _unlike_runs(report)
-    yield from _filters(report)
-    yield from _unscored(report)
-    for _, one in report.summary.iterrows():
-        name, reader = one["system"], report.run_of[one["system"]]["reader"]
-        if reader and one["fitted_share"] < 1:
-            yield (
-                f"{name} saw only {share(one['fitted_share'])} of the history, because the reader's "
-                f"window is {reader['n_ctx']:,} tokens."
-            )
-        if reader and report.systems[name]["knobs"]["budget"] >= reader["n_ctx"]:
-            yield f"Budgets were cut to fit the reader's window of {reader['n_ctx']:,} tokens."
-    budgets = pd.Series({name: system["knobs"]["budget"] for name, system in report.systems.items()})
-    if len(unusual := budgets[budgets != (usual := budgets.mode().max())]):
-        others = [f"{budget:,} for {name}" for name, budget in unusual.items()]
-        yield f"The budget is {usual:,} tokens, but {listed(others)}."
-    if report.answered:
-        yield from _unequal_coverage(report)
-    yield from _small_sample(report)
-
-
-def _unlike_runs(report: Analysis) -> Iterator[str]:
-    def scorer(run: dict[str, Any]) -> str:
-        return run["judge"] or f"rules v{run['scoring_version']}"
-
-    read = [run for run in report.runs if run["reader"]]
-    if len(readers := sorted({model_name(run["reader"]["name"]) for run in read})) > 1:
-        yield f"These runs had different readers ({listed(readers)}), so a gap may be the reader's doing."
-    if len(scorers := sorted(set(map(scorer, read)))) > 1:
-        yield (
-            f"These runs were scored differently ({', '.join(scorers)}), so their answers do not compare. "
-            "Use --rescore."
-        )
-    if len({run["prompt_version"] for run in read}) > 1:
-        yield "These runs used different versions of the prompt."
-    if read and (unread := [name for name, run in report.run_of.items() if not run["reader"]]):
-        yield f"{listed(unread)} had no reader, and can be compared on evidence only."
-
-
-def _filters(report: Analysis) -> Iterator[str]:
-    rows = report.questions
-    for name, count in rows[rows["gated"]]["system"].value_counts(sort=False).items():
-        yield f"The gate of {name} withheld its recall on {counted(count, 'question')}."
-    rejected = rows[rows["rejected"]]["system"].value_counts(sort=False)
-    if rejected.empty:
-        return
-    thresholds = {run.get("answer_check") for run in report.runs}
-    if len(thresholds) == 1 and None not in thresholds and "rescored" not in report.manifest:
-        yield "Every system's replies went through the answer check, and a rejected one counts as no answer."
-    elif len(rejected) < rows["system"].nunique():
-        yield f"The answer check filtered only {listed(list(rejected.index))}, so this is not like for like."
-    unfiltered = summarise(with_check(rows[rows["system"].isin(rejected.index)], 0))
-    figures = [
-        f"{share(one['accuracy'])} and {share(one['hallucination_rate'])} for {one['system']}"
-        for _, one in unfiltered.iterrows()
-    ]
-    yield (
-        f"The check rejected {rejected.sum():,} of the replies. Without it, accuracy and hallucination are "
-        f"{'; '.join(figures)}."
-    )
-
-
-def _unscored(report: Analysis) -> Iterator[str]:
-    # A question counts once, however many hardware profiles ran it.
-    rows = report.rows[report.rows["status"] != "scored"].drop_duplicates(["system", *QUESTION_KEY])
-    totals = report.questions["system"].value_counts()
-    for (name, status), group in rows.groupby(["system", "status"], sort=False):
-        reason = "".join(f" ({text})" for text in group["reason"].dropna().head(1))
-        happened = "failed" if status == "failed" else "was skipped"
-        yield f"{name} {happened} on {len(group):,} of {counted(totals[str(name)], 'question')}{reason}."
-    cut = report.questions[report.questions["truncated"]]
-    for unscored, group in cut.groupby(cut["outcome"].isna()):
-        counts = [f"{count:,} for {name}" for name, count in group["system"].value_counts(sort=False).items()]
-        fate = "are left out of the scores; raise --reply-tokens" if unscored else "were scored as they stood"
-        yield f"Replies that were cut at the length limit ({listed(counts)}) {fate}."
-    scored = report.questions[report.questions["status"] == "scored"]
-    read = scored[scored["system"].map(lambda name: bool(report.run_of[name]["reader"])).astype(bool)]
-    if unasked := len(read[read["outcome"].isna() & ~read["truncated"]].groupby(QUESTION_KEY)):
-        yield f"Only the evidence is scored for {counted(unasked, 'question')} with no gold answer."
-    if unlabelled := len(
-        scored[scored["answerable"] & scored["evidence_recall"].isna()].groupby(QUESTION_KEY)
-    ):
-        yield f"Evidence recall leaves out {counted(unlabelled, 'question')} with no labelled evidence."
-
-
-def _unequal_coverage(report: Analysis) -> Iterator[str]:
-    if report.questions["confidence"].isna().all():
-        yield "These replies have no confidence, so hallucination cannot be compared at equal coverage."
-    elif len(quiet := report.summary[report.summary["coverage"] < 0.5 - ROUNDING]):
-        names = [f"{one['system']} ({share(one['coverage'])})" for _, one in quiet.iterrows()]
-        yield f"{listed(names)} answered under half of the questions, too few for a rate at half coverage."
-
-
-def _small_sample(report: Analysis) -> Iterator[str]:
-    scores = question_scores(report.questions).dropna(subset=report.main_metric)
-    n, conversations = len(scores.groupby(QUESTION_KEY)), scores["cluster"].nunique()
-    if 0 < n < _FEW_QUESTIONS:
-        yield f"The verdict rests on only {counted(n, 'question')}, so only a large difference can show."
-    if 0 < conversations < MIN_CLUSTERS:
-        yield f"The result is from {counted(conversations, 'conversation')}, and may not hold for others."
-    # The smallest p-value is that of every conversation favouring the same system.
-    elif (
-        conversations
-        and comb(len(report.systems) - len(report.ceilings), 2) * 2 / 2**conversations >= _CHANCE
-    ):
-        yield f"{conversations} conversations are too few to show a clear lead among this many systems."
