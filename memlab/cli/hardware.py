@@ -15,9 +15,7 @@ def register(commands: Commands) -> None:
     add("--seconds", type=float, required=True, metavar="S", help="the most that a reply may take")
     add("--reply-tokens", type=int, metavar="N", help="reply length (default: 32)")
     add("--prompt-tokens", type=int, metavar="N", help="shortest useful prompt (default: 256)")
-    add(
-        "--model", action="append", default=[], help="a common model or GGUF file; repeat it (default: all)"
-    )
+    add("--model", action="append", default=[], help="a common model or GGUF file; repeat it (default: all)")
     parser.set_defaults(run=_plan)
 
     parser = commands.add_parser("estimate", help="project a model's memory and speed on a device")
