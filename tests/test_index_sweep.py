@@ -9,7 +9,8 @@ from memlab.cli import main
 from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, Dataset, Question
 from memlab.eval.plots.tuning import plot_pareto
-from memlab.eval.tuning.index_sweep import distractors, index_advice, pareto_front, sweep_index
+from memlab.eval.tuning.index_sweep import index_advice, pareto_front, sweep_index
+from memlab.eval.tuning.padding import distractors
 
 
 @pytest.fixture(scope="module")

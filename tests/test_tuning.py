@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from harness_fakes import WordReader, conversation, dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
@@ -306,6 +307,14 @@ def test_answer_metrics_go_through_the_reader():
     assert (tuned.changes, tuned.gain.before, tuned.gain.after) == ({"max_turns": 8}, 0, 1)
 
 
+def test_the_answer_check_is_tuned_as_compare_applies_it():
+    data = dataset(*(replace(conversation(id), split="dev") for id in "ab"), conversation("c"))
+    tuned = tune(data, "hallucination_rate", "grid", space={"answer_check": [True]}, reader=WordReader())
+    checked = memlab.compare(data, ["tiered"], WordReader(), split="dev", knobs={"answer_check": True})
+    assert tuned.trials["hallucination_rate"].tolist() == [2 / 8, 0]
+    assert checked.summary["hallucination_rate"].item() == 0
+
+
 def test_callable_that_is_no_mean_gets_an_interval():
     conversations = (np.arange(40) // 2).astype(str)
     before = pd.DataFrame({"dataset": "set", "conversation": conversations, "mrr": np.linspace(0, 0.5, 40)})
@@ -345,7 +354,7 @@ def test_folds_divide_the_questions_and_keep_conversations_whole(sizes, seed):
 
 
 def test_spaces_keep_each_knobs_type_and_range():
-    space = parse_space({"nprobe": (1, 256), "weights": {"dense": (2, 0)}, "index": "ivf"}, Config())
+    space = parse_space({"nprobe": (1, 256), "weights.dense": (2, 0), "index": "ivf"}, Config())
     random = np.random.default_rng(0)
     assert space["nprobe"].values == (1, 4, 16, 64, 256)
     assert (len(grid(space, None, random)), len(grid(space, 7, random))) == (25, 7)

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, lru_cache, partial
 from math import exp
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
+from memlab.config import Config
 from memlab.errors import ReaderError
 from memlab.eval.cache import cached_reply
-from memlab.eval.datasets import Question
+from memlab.eval.rows import Row
 from memlab.eval.scoring import Score, score
 from memlab.eval.scoring.judge import judge
 from memlab.models.readers import Reader, Reply, load_reader
@@ -31,14 +31,17 @@ def reader_or_none(source: ReaderSource) -> ReaderSource:
     return None if str(source).lower() == "none" else source
 
 
+@contextmanager
 def open_reader(
-    source: ReaderSource, n_ctx: int | None, cleanup: ExitStack, threads: int | None = None
-) -> Reader | None:
-    """A reader that is given by name closes with `cleanup`; one that the caller opened stays open."""
+    source: ReaderSource, n_ctx: int | None = None, threads: int | None = None
+) -> Iterator[Reader | None]:
+    """A reader that is given by name is closed afterwards; one that the caller opened stays open."""
     source = reader_or_none(source)
     if isinstance(source, str | Path):
-        return cleanup.enter_context(closing(load_reader(source, n_ctx, threads)))
-    return source
+        with closing(load_reader(source, n_ctx, threads)) as reader:
+            yield reader
+    else:
+        yield source
 
 
 def worker_reader(source: ReaderSource, n_ctx: int | None, threads: int | None) -> Reader | None:
@@ -69,7 +72,7 @@ def ask_all(
     use_cache: bool,
     prompts: list[list[Message]],
     max_tokens: int,
-    progress: Callable[[float], object],
+    progress: Callable[[], object],
 ) -> list[Reply | ReaderError]:
     """Each prompt's reply. They are asked in sorted order, so that those that share a prefix reuse it."""
     keys = [tuple(message["content"] for message in prompt) for prompt in prompts]
@@ -79,7 +82,7 @@ def ask_all(
     with asking(reader, use_cache, (distinct[key] for key in order), max_tokens) as answers:
         for key, reply in zip(order, answers, strict=True):
             replies[key] = reply
-            progress(len(replies) / len(order))
+            progress()
     return [replies[key] for key in keys]
 
 
@@ -90,18 +93,12 @@ def grader(model: Reader | None, use_cache: bool) -> Grader:
     return cache(partial(judge, partial(cached_reply, model, use_cache)))
 
 
-def failure(error: ReaderError) -> dict[str, Any]:
+def failure(error: ReaderError) -> Row:
     return {"status": "failed", "reason": str(error)}
 
 
-def confidence(reply: Reply) -> float | None:
-    return exp(fmean(reply.logprobs)) if reply.logprobs else None
-
-
-def answer_columns(
-    question: Question, context: str, reply: Reply | ReaderError, grade: Grader, answer_check: float | None
-) -> dict[str, Any]:
-    """What a reply adds to its question's row. No system is treated differently from another here."""
+def answer_columns(row: Row, reply: Reply | ReaderError, grade: Grader, config: Config) -> Row:
+    """What a reply adds to its question's row."""
     if isinstance(reply, ReaderError):
         return failure(reply)
     columns = {
@@ -116,13 +113,13 @@ def answer_columns(
     if reply.truncated:  # What is missing might have given the answer, or taken it back.
         return columns | {"reason": "the reply was cut at its length limit, so it has no outcome"}
     try:
-        graded = grade(reply.text, question.answers or (), question.text)
+        graded = grade(reply.text, tuple(row["answers"]), row["question"])
     except ReaderError as error:
         return failure(error)
-    grounded = grounding(reply.text, question.text, context)
-    rejected = answer_check is not None and grounded < answer_check
+    grounded = grounding(reply.text, row["question"], row["context"])
+    rejected = config.answer_check and grounded < config.answer_threshold
     return columns | {
-        "confidence": confidence(reply),
+        "confidence": exp(fmean(reply.logprobs)) if reply.logprobs else None,
         "grounding": grounded,
         "rejected": rejected,
         "reply_outcome": graded.outcome,

@@ -1,7 +1,6 @@
 """`compare`: run systems on a labelled data set, with one reader and one prompt, and report on them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -67,13 +66,15 @@ def compare(
     for setting, value in {"buffer_rounds": buffer_rounds, "reply_tokens": reply_tokens}.items():
         if value < 1:
             raise InputError(f"{setting} must be at least 1, not {value}")
-    config = Config.load(config).replace(knobs)
+    config, reader, judge = Config.load(config).replace(knobs), reader_or_none(reader), reader_or_none(judge)
+    if judge and not reader:
+        raise InputError("a judge needs a reader whose answers it can judge")
     named = resolve_systems(systems, config, knobs)
     listed = [profiles] if isinstance(profiles, str | Path | Profile) else profiles
     devices = list({profile.name: profile for profile in map(load_profile, listed)}.values())
     shape = load_shape(model)
     data = _in_category(_in_language(load_dataset(dataset, split), language), category)
-    if sample and reader_or_none(reader) and any(one.answers is not None for one in data.questions):
+    if sample and reader and any(one.answers is not None for one in data.questions):
         # The sample is the reader's work, so it is drawn from the questions that the reader will get.
         data = data.where(lambda _, question: question.answers is not None)
     data = data.sample(sample, seed)
@@ -87,31 +88,26 @@ def compare(
         "by_budget": by_budget,
         "buffer_rounds": buffer_rounds,
         "reply_tokens": reply_tokens,
-        "answer_check": config.answer_threshold if config.answer_check else None,
     }
-    with ExitStack() as cleanup:
-        answerer = open_reader(reader, n_ctx, cleanup, threads)
-        grader = open_reader(judge, None, cleanup, threads)
-        if grader and not answerer:
-            raise InputError("a judge needs a reader whose answers it can judge")
-        executor = cleanup.enter_context(open_executor(workers))
+    with (
+        open_reader(reader, n_ctx, threads) as answerer,
+        open_reader(judge, threads=threads) as grader,
+        open_executor(workers) as executor,
+    ):
         # An open model cannot be sent to another process, so a worker opens its own from the same spec.
-        asks, judges = (answerer, grader) if executor.in_process else (answerer and reader, grader and judge)
+        asks, judges = (answerer, grader) if executor.in_process else (reader, judge)
         jobs = [
-            Job(one, named, asks, judges, n_ctx, cache, threads=threads, cache_contexts=cache, **settings)
+            Job(data.name, one, named, asks, cache, judges, n_ctx, threads, cache_contexts=cache, **settings)
             for one in data.conversations
             if one.questions
         ]
-        results = list(zip(named, zip(*run_jobs(jobs, executor), strict=True), strict=True))
+        labels = [system.label for system in named]
+        records = sorted(run_jobs(jobs, executor), key=lambda row: labels.index(row["system"]))
 
-    rows = row_frame(
-        row | {"system": system.label, "profile": "", "dataset": data.name}
-        for system, own in results
-        for result in own
-        for row in result.rows
-    )
+    rows = row_frame(records)
     chosen = {"split": split, "language": language, "category": category, "sample": sample, "seed": seed}
     identity = settings | {
+        "answer_check": config.answer_threshold if config.answer_check else None,
         "budget": config.budget,
         "reader": answerer and {"name": answerer.name, "n_ctx": answerer.n_ctx},
         "judge": grader and grader.name,
@@ -125,9 +121,8 @@ def compare(
         "projected_model": shape.name if devices else None,
     }
     # A user's system is known only by the contexts that it gave.
-    own_contexts = rows[["context", "context_tokens"]][
-        rows["system"].isin([one.label for one in named if one.kind == "custom"])
-    ]
+    is_custom = rows["system"].isin([system.label for system in named if system.kind == "custom"])
+    own_contexts = rows.loc[is_custom, ["context", "context_tokens"]]
     manifest: dict[str, Any] = {
         "run": digest(identity, own_contexts.to_numpy().tolist())[:12],
         "name": name or data.name,
@@ -142,8 +137,8 @@ def compare(
     costs = projected_costs(rows, named, devices, shape)
     # A server's memory cannot be weighed from here, and its owner may pay for every extra prompt.
     if measure and answerer and isinstance(reader, str | Path) and "://" not in str(reader):
-        for system, own in results:
-            prompts = [prompt for result in own for prompt in result.prompts]
+        for system in named:
+            prompts = [row["prompt"] for row in records if row["system"] == system.label and "prompt" in row]
             costs += measured_costs(rows, system, prompts, reader, answerer, cache, threads)
     report = Report(rows, manifest, costs, history_curves(rows, named, devices, shape))
     if out:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -64,13 +63,12 @@ def draft_labels(
     if len(file.usable) >= sample:
         file.update()  # The chats may be a newer export.
     else:
-        with ExitStack() as cleanup:
-            if not (model := open_reader(reader, None, cleanup)):
+        with open_reader(reader) as model:
+            if not model:
                 raise InputError("drafting labels needs a reader")
-            bar = tqdm(
-                desc="drafting", total=sample, initial=len(file.usable), unit="label", disable=not progress
-            )
-            dropped = _draft(file, model, sample, seed, cache, cleanup.enter_context(bar))
+            done = len(file.usable)
+            with tqdm(desc="drafting", total=sample, initial=done, unit="label", disable=not progress) as bar:
+                dropped = _draft(file, model, sample, seed, cache, bar)
     notes = [*findings.notes, *(f"skipped {count}: {why}" for why, count in findings.skipped.items())]
     notes += [f"dropped {count} drafts that {why}" for why, count in dropped.most_common()]
     if not file.usable:

@@ -46,9 +46,9 @@ class System:
 
     @property
     def description(self) -> str:
-        return (
-            f"Your own system, {class_name(self.own)}." if self.kind == "custom" else BUILT_INS[self.kind][1]
-        )
+        if self.kind == "custom":
+            return f"Your own system, {class_name(self.own)}."
+        return BUILT_INS[self.kind][1]
 
     def open(self, conditions: Conditions) -> Source:
         return Custom(self.own) if self.kind == "custom" else self.source_type(self.config, conditions)
@@ -68,7 +68,10 @@ def resolve_systems(systems: Any, config: Config, knobs: Mapping[str, Any] | Non
         raise InputError("name at least one system")
     if twice := [label for label in labels if labels.count(label) > 1]:
         raise InputError(f"two systems are labelled {twice[0]!r}; name each once, or give a table of labels")
-    return [_resolve(label, entry, config, knobs or {}) for label, entry in labelled]
+    resolved = (_resolve(label, entry, config, knobs or {}) for label, entry in labelled)
+    # A filter on one system's replies alone would buy it a lower hallucination rate.
+    check = {"answer_check": config.answer_check, "answer_threshold": config.answer_threshold}
+    return [replace(system, config=system.config.replace(check)) for system in resolved]
 
 
 def _label(entry: Any) -> str:

@@ -1,9 +1,10 @@
 """The first half of a comparison: replay a conversation to a system, and measure each context it gives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 from memlab.config import Config
@@ -19,8 +20,6 @@ from memlab.eval.metrics import (
 )
 from memlab.eval.systems.source import Conditions, Source
 
-Row = dict[str, Any]
-
 # With no reader's window to bound it, a whole history for each question would run to gigabytes.
 KEPT_CHARACTERS = 50_000
 
@@ -31,13 +30,15 @@ def look_up(
     configs: Sequence[Config],
     conditions: Conditions,
     by_budget: bool,
-) -> list[dict[str, Row]]:
+) -> list[dict[str, dict[str, Any]]]:
     """For each config, each question's context and its scores, by question id. It closes the source."""
     # Systems that do not search give one long context many times over.
     conditions = replace(conditions, count_tokens=lru_cache(maxsize=1)(conditions.count_tokens))
-    found: list[dict[str, Row]] = [{} for _ in configs]
+    found: list[dict[str, dict[str, Any]]] = [{} for _ in configs]
     with closing(source):
-        for moments in _at_one_place(conversation):
+        # Nothing happens between the questions of one place, so one change of config serves them all.
+        for _, place in groupby(conversation.moments(), lambda moment: (len(moment.turns), moment.session)):
+            moments = list(place)
             source.advance(moments[0])
             for config, rows in zip(configs, found, strict=True):
                 source.prepare(config)
@@ -46,19 +47,9 @@ def look_up(
     return found
 
 
-def _at_one_place(conversation: Conversation) -> Iterator[list[Moment]]:
-    """Runs of questions between which nothing happens, so that a change of config serves them all."""
-    run: list[Moment] = []
-    for moment in conversation.moments():
-        if run and (moment.new_turns or moment.ended_sessions):
-            yield run
-            run = []
-        run.append(moment)
-    if run:
-        yield run
-
-
-def _measure(source: Source, moment: Moment, config: Config, conditions: Conditions, by_budget: bool) -> Row:
+def _measure(
+    source: Source, moment: Moment, config: Config, conditions: Conditions, by_budget: bool
+) -> dict[str, Any]:
     question = moment.question
     excerpt, ms = timed(source.context, moment, config, int(min(config.budget, conditions.room)))
     row = {
@@ -79,7 +70,6 @@ def _measure(source: Source, moment: Moment, config: Config, conditions: Conditi
         row |= ranking_metrics(ranking, question.evidence)
     if by_budget and source.fills_budget and question.answerable and question.evidence:
         for name, budget in zip(BUDGET_METRICS, BUDGETS, strict=True):
-            row[name] = evidence_scores(source.context(moment, config, budget).text, moment)[
-                "evidence_recall"
-            ]
+            text = source.context(moment, config, budget).text
+            row[name] = evidence_scores(text, moment)["evidence_recall"]
     return row

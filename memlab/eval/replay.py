@@ -16,14 +16,13 @@ def replay(
     *,
     cache: bool = True,
     signals: Mapping[str, Signal] | None = None,
-    count_tokens: Callable[[str], int] | None = None,
 ) -> Iterator[tuple[Memory, Moment]]:
     """Each question's moment, with a memory that holds exactly the turns that the question may see.
 
     It is one memory, which takes in each turn once and closes when the loop ends.
     """
     config = Config.load(config)
-    with open_memory(config, cache, signals, count_tokens) as memory:
+    with open_memory(config, cache, signals) as memory:
         for moment in (conversation.masked() if config.mask_secrets else conversation).moments():
             advance(memory, moment)
             yield memory, moment
@@ -32,8 +31,8 @@ def replay(
 def open_memory(
     config: Config,
     cache: bool,
-    signals: Mapping[str, Signal] | None,
-    count_tokens: Callable[[str], int] | None,
+    signals: Mapping[str, Signal] | None = None,
+    count_tokens: Callable[[str], int] | None = None,
 ) -> Memory:
     embedder = open_embedder(config, cache)
     return Memory(config=config, embedder=embedder, count_tokens=count_tokens, signals=signals)

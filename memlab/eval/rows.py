@@ -7,6 +7,8 @@ import pandas as pd
 
 from memlab.eval.metrics import BUDGET_METRICS, CUTOFFS, RANKING_METRICS
 
+Row = dict[str, Any]
+
 QUESTION_KEY = ["dataset", "conversation", "question_id"]
 TEXT_COLUMNS = ["question", "answers", "reply", "reason", "context", "evidence_text"]
 _NAMES = ["system", "profile", *QUESTION_KEY, "language", "category", "status", "outcome", "reply_outcome"]
@@ -20,7 +22,7 @@ _NUMBERS = [
 
 
 def row_frame(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """Rows with every column present and typed. What was not measured is NaN."""
+    """Rows with every column present and typed. What was not measured is NaN. Other keys are left out."""
     columns = [*_NAMES, *TEXT_COLUMNS, "evidence", "index", *_FLAGS, *_NUMBERS]
     rows = pd.DataFrame(list(records), columns=columns, dtype=object)
     rows[_FLAGS] = rows[_FLAGS].eq(True)

@@ -3,9 +3,8 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
 from math import inf
 from typing import Any
 
@@ -18,14 +17,13 @@ from memlab.eval.cache import Cache, digest
 from memlab.eval.datasets import Conversation, Question
 from memlab.eval.executors import Executor
 from memlab.eval.lineup import System
-from memlab.eval.lookups import Row
 from memlab.eval.prompts import ANSWER_TOKENS, answer_prompt
 from memlab.eval.provenance import describe_system, library_versions, source_hash
+from memlab.eval.rows import Row
 from memlab.eval.systems.search import ChunkSearch
 from memlab.eval.systems.source import BUFFER_ROUNDS, Conditions
 from memlab.language.tokens import estimate_tokens
 from memlab.models.readers import PromptTooLong, Reader
-from memlab.records import Message
 from memlab.retrieval.rendering import render_turns
 
 # The room kept for the question is rounded up to this, so that the history that fits, and with it the cached
@@ -37,62 +35,40 @@ ROOM_SHARES = (1, 0.8, 0.6)
 
 @dataclass(frozen=True)
 class Job:
-    """`answer_check` is the grounding that every system's replies must reach, if they are filtered."""
+    """Every system on one conversation of `dataset`. Most fields are the arguments of `compare`."""
 
+    dataset: str
     conversation: Conversation
     systems: Sequence[System]
     reader: ReaderSource
-    judge: ReaderSource
-    n_ctx: int | None
     cache: bool
-    signals: Mapping[str, Any] | None = None
+    judge: ReaderSource = None
+    n_ctx: int | None = None
     threads: int | None = None
+    signals: Mapping[str, Any] | None = None
     reply_tokens: int = ANSWER_TOKENS
     buffer_rounds: int = BUFFER_ROUNDS
-    answer_check: float | None = None
     by_budget: bool = False
     live: bool = False
     cache_contexts: bool = False  # A search over configs never asks for the same ones twice.
 
 
-@dataclass(frozen=True)
-class Finished:
-    """One system on one conversation: a row for each question, and a few of its prompts to time."""
-
-    rows: list[Row]
-    prompts: list[list[Message]]
-
-
-@dataclass
-class _Attempt:
-    """One system on one question. Without a `prompt`, there is nothing to ask the reader."""
-
-    question: Question
-    row: Row
-    prompt: list[Message] = field(default_factory=list)
-
-
-def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[list[Finished]]:
+def run_jobs(jobs: Sequence[Job], executor: Executor) -> Iterator[Row]:
     """A job in this process moves the progress bar with each reply, and one elsewhere when it ends."""
-    sizes = [len(job.conversation.questions) * len(job.systems) for job in jobs]
-    ends, current = [0, *accumulate(sizes)], 0
+    total, done = sum(len(job.conversation.questions) * len(job.systems) for job in jobs), 0
     interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 20  # A log keeps every redraw.
     with tqdm(
-        desc="comparing", total=ends[-1], unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
+        desc="comparing", total=total, unit="row", delay=2, mininterval=interval, smoothing=0, leave=False
     ) as bar:
-
-        def advance(share: float) -> None:
-            bar.update(int(ends[current] + share * sizes[current]) - bar.n)
-
-        work = partial(run_job, progress=advance) if executor.in_process else run_job
-        for finished in executor.map(work, jobs):
-            advance(1)
-            current += 1
-            yield finished
+        work = partial(run_job, progress=bar.update) if executor.in_process else run_job
+        for rows in executor.map(work, jobs):
+            done += len(rows)
+            bar.update(done - bar.n)  # A row that needed no reply of its own has not been counted yet.
+            yield from rows
 
 
-def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) -> list[Finished]:
-    """What each of the job's systems gave. `progress` hears the share that is done."""
+def run_job(job: Job, progress: Callable[[], object] = lambda: None) -> list[Row]:
+    """A row for each system and question. One that was put to the reader also has its `prompt`."""
     reader = worker_reader(job.reader, job.n_ctx, job.threads)
     grade = grader(worker_reader(job.judge, None, job.threads), job.cache)
     masks = any(system.config.mask_secrets for system in job.systems)
@@ -106,41 +82,33 @@ def run_job(job: Job, progress: Callable[[float], object] = lambda share: None) 
             count_tokens, share * whole_room, reader, job.cache, job.buffer_rounds, job.signals
         )
         found = _look_up_all(job, conversation, conditions)
-        attempts = [
-            _attempts(system, found[system.label], conversation, conditions) for system in job.systems
-        ]
-        asked = [attempt for own in attempts for attempt in own if attempt.prompt]
-        prompts = [attempt.prompt for attempt in asked]
+        rows = [row for system in job.systems for row in _rows(system, found, conversation, conditions)]
+        asked = [row for row in rows if "prompt" in row]
+        prompts = [row["prompt"] for row in asked]
         replies = ask_all(reader, job.cache, prompts, job.reply_tokens, progress) if reader else []
-        for attempt, reply in zip(asked, replies, strict=True):
-            attempt.row |= answer_columns(
-                attempt.question, attempt.row["context"], reply, grade, job.answer_check
-            )
-        refused = (one for one, reply in zip(asked, replies, strict=True) if isinstance(reply, PromptTooLong))
-        if not any(one.row["context_tokens"] > conditions.room / 2 for one in refused):
+        refused = (row for row, reply in zip(asked, replies, strict=True) if isinstance(reply, PromptTooLong))
+        if not any(row["context_tokens"] > conditions.room / 2 for row in refused):
             break
-    return [
-        Finished([one.row for one in own], [one.prompt for one in own if one.prompt][:2]) for own in attempts
-    ]
+
+    configs = {system.label: system.config for system in job.systems}
+    for row, reply in zip(asked, replies, strict=True):
+        row |= answer_columns(row, reply, grade, configs[row["system"]])
+    return [row | {"dataset": job.dataset, "profile": ""} for row in rows]
 
 
-def _attempts(
-    system: System, found: dict[str, Row], conversation: Conversation, conditions: Conditions
-) -> list[_Attempt]:
-    attempts = []
+def _rows(
+    system: System, found: dict[str, dict[str, Row]], conversation: Conversation, conditions: Conditions
+) -> Iterator[Row]:
     for question in conversation.questions:
-        row, today = _labels(conversation, question) | found[question.id], conversation.now(question)
-        attempts.append(attempt := _Attempt(question, row))
+        row = {"system": system.label} | _labels(conversation, question) | found[system.label][question.id]
+        prompt = partial(answer_prompt, question=question.text, today=conversation.now(question))
         if row["status"] != "scored":
-            continue
-        if conditions.reader and question.answers is not None:
-            attempt.prompt = answer_prompt(
-                row["context"], question.text, today, system.config.memory_position
-            )
+            yield row
+        elif conditions.reader and question.answers is not None:
+            yield row | {"prompt": prompt(row["context"], position=system.config.memory_position)}
         else:
-            rest = (message["content"] for message in answer_prompt("", question.text, today))
-            row["prompt_tokens"] = row["context_tokens"] + sum(map(conditions.count_tokens, rest))
-    return attempts
+            rest = sum(conditions.count_tokens(message["content"]) for message in prompt(""))
+            yield row | {"prompt_tokens": row["context_tokens"] + rest}
 
 
 def _room(reader: Reader | None, conversation: Conversation, reply_tokens: int) -> float:

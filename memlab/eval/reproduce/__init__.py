@@ -1,7 +1,7 @@
 """`reproduce`: test the claims of the five designs, and give each a verdict by rule."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,10 @@ from memlab.eval.datasets import load_dataset
 from memlab.eval.markup import csv_bytes, markdown_table, markdown_text
 from memlab.eval.outputs import Outputs
 from memlab.eval.provenance import describe_machine
-from memlab.eval.reproduce.claims import ClaimExperiment, PublishedClaim, load_claims
+from memlab.eval.reproduce.claims import ClaimFile, PublishedClaim, load_claims
 from memlab.eval.reproduce.methods import PROJECTED, Inputs, Measured, UntestableError, methods
 from memlab.eval.reproduce.verdicts import RULES, UNTESTED, chance, verdict
+from memlab.eval.rows import Row
 
 DESIGNS = ("funnel", "hybrid", "distill", "anchor", "typed")
 COLUMNS = ["design", "claim", "claimed", "ours", "basis", "rule", "verdict", "p", "conditions"]
@@ -38,60 +39,57 @@ def reproduce(
     The files in `out` are written again after each claim.
     """
     files = list(map(load_claims, dict.fromkeys([claims] if isinstance(claims, str | Path) else claims)))
-    listed = [(design, file.experiment[one.experiment], one) for design, file in files for one in file.claim]
+    total = sum(len(file.claim) for _, file in files)
     data = load_dataset(dataset)
     data = data.select("test" if "test" in data.splits else None)
     data.sample(sample)  # A bad size should fail before minutes of work.
     outputs = out and Outputs(out, {"claims.csv": ",".join(COLUMNS), "claims.md": _TITLE})
-    rows: list[dict[str, Any]] = []
-    results: dict[int, Measured | UntestableError] = {}
-    with ExitStack() as cleanup:
-        inputs = Inputs(data, open_reader(reader, None, cleanup), sample, cache)
-        for design, experiment, claim in tqdm(listed, "reproducing", unit="claim", delay=2, leave=False):
-            if id(experiment) not in results:
-                results[id(experiment)] = _run(experiment, inputs, costly)
-            rows.append({"design": design} | _row(claim, experiment, results[id(experiment)]))
+    rows: list[Row] = []
+    with open_reader(reader) as model:
+        inputs = Inputs(data, model, sample, cache)
+        tested = ({"design": design} | row for design, file in files for row in _rows(file, inputs, costly))
+        for row in tqdm(tested, "reproducing", total, unit="claim", delay=2, leave=False):
+            rows.append(row)
             if outputs:
                 so_far = pd.DataFrame(rows, columns=COLUMNS)
                 outputs.write("claims.csv", csv_bytes(so_far))
-                outputs.write("claims.md", _markdown(so_far, len(listed), data.credit))
+                outputs.write("claims.md", _markdown(so_far, total, data.credit))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _run(experiment: ClaimExperiment, inputs: Inputs, costly: bool) -> Measured | UntestableError:
-    if experiment.costly and not costly:
-        return UntestableError(f"{experiment.costly} Run it with --costly.")
-    try:
+def _rows(file: ClaimFile, inputs: Inputs, costly: bool) -> Iterator[Row]:
+    @cache  # Several claims may read one experiment.
+    def measure(name: str) -> Measured:
+        experiment = file.experiment[name]
+        if experiment.costly and not costly:
+            raise UntestableError(f"{experiment.costly} Run it with --costly.")
         return methods()[experiment.method](inputs, **experiment.arguments)
-    except UntestableError as error:
-        return error
+
+    for claim in file.claim:
+        if claim.rule == "best":
+            claimed = f"{claim.arms[0]} is best"
+        else:
+            claimed = _values(claim.arms, claim.values, "x" if claim.relative else claim.unit)
+        try:
+            found = _tested(claim, measure(claim.experiment), file.experiment[claim.experiment].note)
+        except UntestableError as error:
+            found = {"ours": "", "basis": "", "verdict": UNTESTED, "conditions": str(error)}
+        yield {"claim": claim.text, "claimed": claimed, "rule": claim.rule} | found
 
 
-def _row(
-    claim: PublishedClaim, experiment: ClaimExperiment, result: Measured | UntestableError
-) -> dict[str, Any]:
-    unit = claim.unit if claim.unit == "%" else f" {claim.unit}"
-    if claim.rule == "best":
-        claimed = f"{claim.arms[0]} is best"
-    else:
-        claimed = _values(claim.arms, claim.values, "x" if claim.relative else unit)
-    row = {"claim": claim.text, "claimed": claimed, "rule": claim.rule}
-    try:
-        if isinstance(result, UntestableError):
-            raise result
-        ours = [result.mean(arm, claim.metric) * (100 if claim.unit == "%" else 1) for arm in claim.arms]
-    except UntestableError as error:
-        return row | {"ours": "", "basis": "", "verdict": UNTESTED, "conditions": str(error)}
-    return row | {
-        "ours": _values(claim.arms, ours, unit),
+def _tested(claim: PublishedClaim, result: Measured, note: str) -> Row:
+    ours = [result.mean(arm, claim.metric) * (100 if claim.unit == "%" else 1) for arm in claim.arms]
+    return {
+        "ours": _values(claim.arms, ours, claim.unit),
         "basis": "projected" if claim.metric in PROJECTED else "measured",
         "verdict": verdict(claim.rule, claim.values, ours),
         "p": chance(claim.rule, result.rows, claim.metric, claim.arms) if claim.unit == "%" else None,
-        "conditions": " ".join(filter(None, [result.conditions, experiment.note, claim.note])),
+        "conditions": " ".join(filter(None, [result.conditions, note, claim.note])),
     }
 
 
 def _values(arms: Iterable[str], values: Iterable[float], unit: str) -> str:
+    unit = unit if unit in ("%", "x") else f" {unit}"
     figures = (f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in values)
     return "; ".join(f"{arm}: {figure}{unit}" for arm, figure in zip(arms, figures, strict=True))
 

@@ -36,7 +36,7 @@ def later_shown(language: str, padding: Any, cache: bool = True) -> pd.DataFrame
 def _ask(pairs: list[dict[str, Any]], others: list[Turn], cache: bool) -> Iterator[dict[str, Any]]:
     """The message is the earlier statement itself, which favours it over the later one as much as any can."""
     places = {"earlier": others[len(others) // 3], "later": others[2 * len(others) // 3]}
-    with open_memory(Config(), cache, None, None) as memory:
+    with open_memory(Config(), cache) as memory:
         memory.add_many(others)
         memory.end_session(None)
         for number, pair in enumerate(pairs):

@@ -84,7 +84,7 @@ def compare_systems(
     if reader and not inputs.reader:
         raise UntestableError("It needs a reader's answers, and this run has no reader.")
     data = load_dataset(dataset) if dataset else inputs.data
-    cuts = [_asking(one, category, questions) for one in data.conversations]
+    cuts = [_asking(one, questions) if questions else one for one in data.conversations]
     if hours:
         cuts = [cut for one in cuts for cut in _windows(one, hours)]
     if not (kept := tuple(one for one in cuts if one.questions)):
@@ -93,6 +93,7 @@ def compare_systems(
         replace(data, conversations=kept, checksum=checksum(kept)),
         systems,
         inputs.reader if reader else None,
+        category=category,
         sample=inputs.sample or sample,
         live=live,
         profiles=[profile] if profile else [],
@@ -110,11 +111,8 @@ def compare_systems(
     return Measured(_scores(report), " ".join(str(part) for part in conditions if part))
 
 
-def _asking(conversation: Conversation, category: str | None, texts: Sequence[str]) -> Conversation:
-    if texts:
-        asked = (Question(f"{conversation.id}/{number}", text, None) for number, text in enumerate(texts))
-    else:
-        asked = (one for one in conversation.questions if category in (None, one.category))
+def _asking(conversation: Conversation, texts: Sequence[str]) -> Conversation:
+    asked = (Question(f"{conversation.id}/{number}", text, None) for number, text in enumerate(texts))
     return replace(conversation, questions=tuple(asked))
 
 

@@ -13,6 +13,8 @@ from memlab.records import Turn
 
 @runtime_checkable
 class UserSystem(Protocol):
+    """It may also have `add(turns)` and `ranking(question, now, k)`; see docs/evaluation.md."""
+
     def ingest(self, turns: Sequence[Turn]) -> None:
         """Replace what the system holds."""
 
@@ -20,36 +22,16 @@ class UserSystem(Protocol):
         """Text, or an object that has `text`."""
 
 
-@runtime_checkable
-class _Adds(Protocol):
-    def add(self, turns: Sequence[Turn]) -> None: ...
-
-
-@runtime_checkable
-class _Ranks(Protocol):
-    def ranking(self, question: str, now: datetime, k: int) -> Sequence[str]: ...
-
-
-@runtime_checkable
-class _HasText(Protocol):
-    text: str
-
-
-@runtime_checkable
-class _Cites(Protocol):
-    cited_ids: Sequence[str]
-
-
 class Custom(Source):
     def __init__(self, system: Any) -> None:
         super().__init__()
-        self._system: UserSystem = system() if isinstance(system, type) else system
+        self._system = system() if isinstance(system, type) else system
         self._started = False
 
     def advance(self, moment: Moment) -> None:
         if self._started and not moment.new_turns:
             return
-        if self._started and isinstance(self._system, _Adds):
+        if self._started and hasattr(self._system, "add"):
             self._system.add(moment.new_turns)
         else:
             self._system.ingest(moment.turns)
@@ -57,13 +39,12 @@ class Custom(Source):
 
     def context(self, moment: Moment, config: Config, budget: int) -> Excerpt:
         context = self._system.context(moment.question.text, moment.now)
-        text = context.text if isinstance(context, _HasText) else context
+        text = getattr(context, "text", context)
         if not isinstance(text, str):
             name = type(self._system).__name__
             raise InputError(f"{name}.context() must return text, or an object that has `text`")
-        return Excerpt(text, bool(text.strip()), context.cited_ids if isinstance(context, _Cites) else ())
+        return Excerpt(text, bool(text.strip()))
 
     def ranking(self, moment: Moment, config: Config, k: int) -> Sequence[str] | None:
-        if isinstance(self._system, _Ranks):
-            return self._system.ranking(moment.question.text, moment.now, k)
-        return None
+        ranks = hasattr(self._system, "ranking")
+        return self._system.ranking(moment.question.text, moment.now, k) if ranks else None

@@ -17,6 +17,7 @@ from memlab.eval.executors import Executor, open_executor
 from memlab.eval.metrics import CUTOFFS, DEPTH, RANKING_METRICS, ranking_metrics
 from memlab.eval.replay import replay
 from memlab.eval.tuning.questions import Questions, select
+from memlab.eval.tuning.space import WEIGHT
 from memlab.language.tokens import estimate_tokens
 from memlab.retrieval.ranking import SignalTable
 from memlab.retrieval.signals import Signal
@@ -70,8 +71,8 @@ class CachedSignals:
 
         That approximates `evidence_recall`: excerpts fill what the profile leaves of the budget, best first.
         """
-        ranking = pd.DataFrame(self._candidates.ranking_metrics([*self._merged(weights).values()]))
-        table = ranking.set_axis(RANKING_METRICS, axis=1)
+        weighting = list(self._merged(weights).values())
+        table = pd.DataFrame(self._candidates.ranking_metrics(weighting), columns=RANKING_METRICS)
         return table.assign(**{ESTIMATED_EVIDENCE: self.scores(weights, ESTIMATED_EVIDENCE)}).mean()
 
     def ranking(self, question: int | str, weights: Weighting = None, k: int = 10) -> pd.DataFrame:
@@ -83,7 +84,7 @@ class CachedSignals:
 
     def landscape(self, x: str = "dense", y: str = "keyword", metric: str = "recall@10") -> pd.DataFrame:
         """The metric over a grid of two weights, from 0 to twice the largest weight."""
-        if (x := x.removeprefix("weights.")) == (y := y.removeprefix("weights.")):
+        if (x := x.removeprefix(WEIGHT)) == (y := y.removeprefix(WEIGHT)):
             raise InputError(f"a landscape needs two different signals, not {x!r} twice")
         reach = np.ceil(2 * max(*self.weights.values(), 0.5))
         steps = np.linspace(0, reach, _LANDSCAPE_STEPS).round(3)
@@ -93,7 +94,7 @@ class CachedSignals:
     def _merged(self, weights: Weighting) -> dict[str, float]:
         merged = self.weights
         for knob, weight in (weights or {}).items():
-            if (name := knob.removeprefix("weights.")) in merged:
+            if (name := knob.removeprefix(WEIGHT)) in merged:
                 merged[name] = weight
             elif weight or name not in self.config.weights:
                 raise InputError(f"no signal {name!r} was collected; there are: {', '.join(self.names)}")
@@ -169,14 +170,11 @@ class _CandidateGrid:
         tokens = (above * self._tokens[self._rows]).sum(axis=1)
         fits = (tokens <= self._room) & (above.sum(axis=1) <= self._max_turns)
         shown = set(zip(self._rows[fits].tolist(), self._places[fits].tolist(), strict=True))
-        return np.array(
-            [
-                sum(any((row, place) in shown for place in need) for need in needs) / len(needs)
-                if needs
-                else np.nan
-                for row, needs in enumerate(self._needs)
-            ]
+        met = (
+            [any((row, place) in shown for place in need) for need in needs]
+            for row, needs in enumerate(self._needs)
         )
+        return np.array([sum(flags) / len(flags) if flags else np.nan for flags in met])
 
 
 @lru_cache(maxsize=100_000)

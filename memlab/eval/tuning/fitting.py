@@ -52,11 +52,8 @@ class RankingLoss:
             set_of = pd.factorize(pd.Series(sets))[0]
             question_shares = 1 / np.bincount(set_of)[set_of] / (set_of.max() + 1)
             self._effective_size = 1 / (question_shares**2).sum()
-            self._rivals, self._wanted, self._owners = (
-                np.concatenate(rivals),
-                np.array(wanted),
-                np.array(owners),
-            )
+            self._rivals = np.concatenate(rivals)
+            self._wanted, self._owners = np.array(wanted), np.array(owners)
             self._shares = np.array(shares) * question_shares[owners]
 
     def _with_gradient(self, weights: np.ndarray, pull: float) -> tuple[float, np.ndarray]:

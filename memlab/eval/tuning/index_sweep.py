@@ -1,11 +1,10 @@
 """`sweep_index`: what each vector index and search width costs in recall, and saves in time and space."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from memlab.errors import InputError
 from memlab.eval.datasets import Conversation, Moment, load_dataset
 from memlab.eval.metrics import evidence_scores, ranking_metrics, timed
 from memlab.eval.replay import open_memory
+from memlab.eval.rows import Row
 from memlab.eval.tuning.cached_signals import NEEDS_LABELS
+from memlab.eval.tuning.padding import distractors
 from memlab.indexes.vectors import IgnoredKnobWarning
-from memlab.language.passages import sentences
 from memlab.memory import Memory
-from memlab.records import Turn
 from memlab.retrieval.candidates import Candidates
 
 INDEXES = ("flat", "ivf", "ivf-pq", "hnsw", "hnsw-pq")
@@ -31,10 +30,6 @@ _WIDEST = 65_536
 # An index that saves less than this on a search is not worth its misses and its upkeep.
 _WORTHWHILE_MS = 1.0
 RECALL = 0.95
-_DISTRACTORS_A_SESSION = 20
-_ATTEMPTS_A_DISTRACTOR = 20
-_MOST_SENTENCES = 6
-Row = dict[str, Any]
 
 
 class _IndexProbe:
@@ -101,7 +96,7 @@ def sweep_index(
     target, others = _target(dataset, split, sample, seed)
     extra = distractors(target, others, padding if size is None else max(0, size - len(target.turns)), seed)
     probe, moments = _IndexProbe(), list((target.masked() if start.mask_secrets else target).moments())
-    memory = open_memory(start.replace(index="flat"), cache, {"custom_probe": probe}, None)
+    memory = open_memory(start.replace(index="flat"), cache, {"custom_probe": probe})
     with memory, warnings.catch_warnings():
         # The table names the index that really ran.
         warnings.simplefilter("ignore", IgnoredKnobWarning)
@@ -216,46 +211,14 @@ def _target(
     return target, [one for one in data.conversations if one.id != target.id]
 
 
-def distractors(
-    target: Conversation, others: Iterable[Conversation], count: int, seed: int = 0
-) -> list[Turn]:
-    """`count` turns with different texts, none of them the target's, or as many as the text can make.
-
-    They are the other conversations' turns and, when those run out, random runs of their sentences. With no
-    other conversation, the sentences come from the target's turns that are no question's evidence.
-    A larger count extends a smaller one.
-    """
-    taken = {turn.text for turn in target.turns}
-    evidence = {id for question in target.questions for id in question.evidence}
-    foreign = {turn.text: turn for one in others for turn in one.turns if turn.text not in taken}
-    chosen, random = dict(list(foreign.items())[:count]), Random(seed)
-    if len(chosen) < count:
-        sources = [*foreign.values()] or [turn for turn in target.turns if turn.id not in evidence]
-        pieces = [(turn.text[start:end], turn) for turn in sources for start, end in sentences(turn.text)]
-        for _ in range(_ATTEMPTS_A_DISTRACTOR * count if pieces else 0):
-            if len(chosen) == count:
-                break
-            text, turn = random.choice(pieces)
-            for _ in range(1, _MOST_SENTENCES):  # Two are enough, unless there are few to choose from.
-                text = f"{text} {random.choice(pieces)[0]}"
-                if text not in taken and text not in chosen:
-                    chosen[text] = turn
-                    break
-    return [
-        replace(turn, id=f"distractor/{n}", session=f"distractors/{n // _DISTRACTORS_A_SESSION}", text=text)
-        for n, (text, turn) in enumerate(chosen.items())
-    ]
-
-
 def _end_to_end(memory: Memory, moments: Sequence[Moment]) -> Row:
     rows = []
     for moment in moments:
         question = moment.question
         hits, ms = timed(memory.search, question.text, 10, moment.now)
         ranked = ranking_metrics([hit.id for hit in hits], question.evidence)
-        rows.append(
-            ranked | evidence_scores(memory.recall(question.text, now=moment.now).text, moment) | {"ms": ms}
-        )
+        context = memory.recall(question.text, now=moment.now)
+        rows.append(ranked | evidence_scores(context.text, moment) | {"ms": ms})
     table = pd.DataFrame(rows)
     times = {f"search_p{p}_ms": table["ms"].quantile(p / 100) for p in (50, 95)}
     return {name: table[name].mean() for name in ("recall@10", "evidence_recall")} | times

@@ -124,6 +124,5 @@ class Objective:
             units = list(np.arange(len(before))[:, None])
         draws = np.random.default_rng(0).integers(len(units), size=(_RESAMPLES, len(units)))
         samples = (np.concatenate([units[index] for index in draw]) for draw in draws)
-        return pd.Series(
-            [self.value(after.iloc[rows]) - self.value(before.iloc[rows]) for rows in samples]
-        ), unit
+        gains = [self.value(after.iloc[rows]) - self.value(before.iloc[rows]) for rows in samples]
+        return pd.Series(gains), unit

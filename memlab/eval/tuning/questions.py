@@ -70,9 +70,8 @@ class Questions:
 def load_sets(source: Any) -> list[Dataset]:
     """One data set, or a list of them. Their names are made distinct, since results are grouped by name."""
     sets: dict[str, Dataset] = {}
-    for number, data in enumerate(
-        map(load_dataset, source if isinstance(source, list | tuple) else [source]), 1
-    ):
+    sources = source if isinstance(source, list | tuple) else [source]
+    for number, data in enumerate(map(load_dataset, sources), 1):
         name = f"{data.name} ({number})" if data.name in sets else data.name
         sets[name] = replace(data, name=name)
     if not sets:
@@ -100,8 +99,7 @@ def dev_and_test(sets: Sequence[Dataset], sample: int | None, seed: int) -> tupl
     if untested := [data.name for data in sets if "test" not in data.splits]:
         part = f"a part of {' and '.join(untested)} that was set aside"
         description = part if len(untested) == len(sets) else f"{description}, and {part}"
-    if {(name, one.id) for name, one in dev.conversations} & {
-        (name, one.id) for name, one in test.conversations
-    }:
+    dev_ids, test_ids = ({(name, one.id) for name, one in part.conversations} for part in (dev, test))
+    if dev_ids & test_ids:
         description += ", which shares conversations with dev"
     return dev, test, description

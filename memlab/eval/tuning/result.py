@@ -1,5 +1,6 @@
 """The outcome of a search, for code, the terminal and Jupyter."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any
@@ -90,23 +91,22 @@ class Tuned:
             lines.append(f"The 95% interval is by {gain.unit}{scope}.")
         return lines
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
-        before = self.start.knobs()
-        rows = [(knob, str(before.get(knob, 0.0)), str(value)) for knob, value in self.changes.items()]
-        tables = {
-            "Changed knobs": pd.DataFrame(rows, columns=["knob", "start", "tuned"]) if rows else None,
-            "By data set": self.by_set.reset_index() if len(self.by_set) > 1 else None,
-        }
-        return {title: table.round(3) for title, table in tables.items() if table is not None}
+    def _tables(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        if self.changes:
+            before = self.start.knobs()
+            rows = [(knob, str(before.get(knob, 0.0)), str(value)) for knob, value in self.changes.items()]
+            yield "Changed knobs", pd.DataFrame(rows, columns=["knob", "start", "tuned"])
+        if len(self.by_set) > 1:
+            yield "By data set", self.by_set.reset_index().round(3)
 
     def __repr__(self) -> str:
-        tables = map(plain_table, self._tables().values())
+        tables = (plain_table(table) for _, table in self._tables())
         return printable("\n\n".join([*tables, "\n".join(self._lines()), self.verdict]))
 
     def _repr_html_(self) -> str:
         tables = "".join(
             f"<details><summary>{title}</summary>{table.to_html(index=False, border=0, na_rep='-')}</details>"
-            for title, table in self._tables().items()
+            for title, table in self._tables()
         )
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{escape(self.verdict)}</b></p>'

@@ -14,13 +14,15 @@ from memlab.eval.answering import ReaderSource
 from memlab.eval.executors import Executor
 from memlab.eval.lineup import System
 from memlab.eval.metrics import BUDGET_METRICS
-from memlab.eval.rows import QUESTION_KEY, TEXT_COLUMNS, question_scores, row_frame
+from memlab.eval.rows import QUESTION_KEY, question_scores, row_frame
 from memlab.eval.runner import Job, run_jobs
 from memlab.eval.tuning.cached_signals import NEEDS_LABELS, CachedSignals, collect
 from memlab.eval.tuning.objectives import Objective
 from memlab.eval.tuning.questions import Questions
 from memlab.eval.tuning.space import Setting
 from memlab.retrieval.signals import Signal
+
+_LONG_TEXTS = ("prompt", "context", "evidence_text")
 
 
 @dataclass(frozen=True)
@@ -76,27 +78,16 @@ class Scorer:
         """Through `recall`, `search` and the reader, by the code that runs `compare`."""
         reader = None if self.objective.from_signals else self.reader
         options: dict[str, Any] = {"live": self.live, "by_budget": self.objective.name in BUDGET_METRICS}
-        names, jobs = [], []
+        jobs = []
         for mask, own in zip(masks, settings, strict=True):
-            systems = [
-                System(str(number), "tiered", self.start.replace(one)) for number, one in enumerate(own)
-            ]
+            systems = [System(str(n), "tiered", self.start.replace(one)) for n, one in enumerate(own)]
             for name, one in self.asked.where(mask).conversations:
-                names.append(name)
-                jobs.append(Job(one, systems, reader, None, None, self.cache, self.signals, **options))
+                jobs.append(Job(name, one, systems, reader, self.cache, signals=self.signals, **options))
         # Every setting's contexts would fill the RAM, and only a function can want them.
-        unread = (
-            {} if self.objective.function else {column: None for column in TEXT_COLUMNS if column != "reason"}
-        )
-        rows: list[list[dict[str, object]]] = [[] for _ in settings[0]]
-        for name, result in zip(names, run_jobs(jobs, self.executor), strict=True):
-            for own_rows, part in zip(rows, result, strict=True):
-                own_rows += [row | unread | {"system": "", "dataset": name} for row in part.rows]
-        return [_scored(row_frame(own_rows)) for own_rows in rows]
-
-
-def _scored(rows: pd.DataFrame) -> pd.DataFrame:
-    # Leaving them out would compare settings on different questions.
-    if len(reasons := rows["reason"][rows["status"] == "failed"]):
-        raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
-    return rows.assign(**question_scores(rows).select_dtypes(float))
+        unread = dict.fromkeys(["prompt"] if self.objective.function else _LONG_TEXTS)
+        rows = row_frame(row | unread for row in run_jobs(jobs, self.executor))
+        # Leaving failures out would compare settings on different questions.
+        if len(reasons := rows["reason"][rows["status"] == "failed"]):
+            raise ReaderError(f"{len(reasons):,} answers failed; run again to retry: {reasons.iloc[0]}")
+        rows = rows.assign(**question_scores(rows).select_dtypes(float))
+        return [table for _, table in rows.groupby("system", sort=False)]

@@ -1,7 +1,7 @@
 """The knobs that a search may change, and the values that each may take."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
@@ -70,7 +70,7 @@ def parse_space(space: Mapping[str, Any], start: Config) -> Space:
             "a space maps knobs to their values, as in {'nprobe': [8, 32], 'weights.dense': (0, 4)}"
         )
     parsed: Space = {}
-    for knob, given in _flattened(space):
+    for knob, given in space.items():
         listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
         values: list[Any] = [start.replace({knob: value}).knobs().get(knob) for value in listed]
         if None in values:  # A config accepts retired knobs, so that old files load.
@@ -80,14 +80,6 @@ def parse_space(space: Mapping[str, Any], start: Config) -> Space:
         is_range = isinstance(given, tuple) and len(values) == 2 and type(values[0]) in (int, float)
         parsed[knob] = Range(*sorted(values)) if is_range else Choices(tuple(dict.fromkeys(values)))
     return parsed
-
-
-def _flattened(space: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for knob, given in space.items():
-        if isinstance(given, Mapping):
-            yield from ((f"{knob}.{name}", values) for name, values in given.items())
-        else:
-            yield knob, given
 
 
 def weight_space(start: Config, custom: Collection[str], method: str) -> Space:
