@@ -33,12 +33,7 @@ def register(commands: Commands) -> None:
     add("--seed", type=int, help="of the sample")
     add("--systems", nargs="+", action="extend", metavar="NAME", help="built-ins, presets or config files")
     add("--buffer-rounds", type=int, metavar="N", help="the rounds that `buffer` keeps (default: 5)")
-    add(
-        "--by-budget",
-        action="store_true",
-        default=None,
-        help="also measure evidence recall at 250 to 4,000 tokens",
-    )
+    add("--by-budget", action=argparse.BooleanOptionalAction, help="also measure at 250 to 4,000 tokens")
     add("--reader", metavar="SPEC", help="a GGUF file, hub model or server URL; none scores retrieval alone")
     add("--n-ctx", type=int, metavar="N", help="the reader's context window")
     add("--reply-tokens", type=int, metavar="N", help="the longest reply (default: 64)")
@@ -55,17 +50,9 @@ def register(commands: Commands) -> None:
     add(
         "--model", metavar="NAME_OR_GGUF", help="the model that projections are for (default: llama2-7b:q4_0)"
     )
-    add(
-        "--measure",
-        action=argparse.BooleanOptionalAction,
-        help="time cold prompts and weigh the reader's memory",
-    )
+    add("--measure", action=argparse.BooleanOptionalAction, help="the reader's cold times and memory")
     add("--workers", metavar="N_OR_ADDRESS", help="local processes, or a Dask scheduler's address")
-    add(
-        "--cache",
-        action=argparse.BooleanOptionalAction,
-        help="keep embeddings, answers and finished work on disk",
-    )
+    add("--cache", action=argparse.BooleanOptionalAction, help="keep embeddings, contexts and replies")
     add("--out", type=Path, metavar="DIR", help="where the report goes (default: runs/RUN_ID)")
     add("--no-text", dest="text", action="store_false", help="save ids and scores only, to publish")
     parser.set_defaults(run=_compare)

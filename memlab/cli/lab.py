@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
     lab = commands.add_parser(
         "lab",
         help="open JupyterLab on memlab's notebooks",
-        epilog="Other options go to JupyterLab, such as --allow-root or --ip=127.0.0.1. "
+        epilog="Other options go to JupyterLab, such as --no-browser, --allow-root or --ip=127.0.0.1. "
         "Join each to its value with =.",
         allow_abbrev=False,
     )
@@ -27,7 +27,6 @@ def register(commands: Commands) -> None:
         help="notebooks that are missing there are copied in (default: %(default)s)",
     )
     lab.add_argument("--port", type=int, help="default: JupyterLab's own")
-    lab.add_argument("--no-browser", action="store_true", help="only print the address")
     lab.add_argument(
         "--execute", action="store_true", help="instead, run memlab's notebooks and save their outputs"
     )
@@ -51,7 +50,6 @@ def run_lab(arguments: argparse.Namespace) -> None:
             print(f"{path}: {time.perf_counter() - start:.0f} s", flush=True)
         return
     options = [f"--ServerApp.root_dir={folder.resolve()}"]
-    options += ["--no-browser"] * arguments.no_browser
     options += [] if arguments.port is None else [f"--port={arguments.port}"]
     LabApp.launch_instance(options + arguments.passed_on)
 

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from pathlib import Path
 
-from memlab.cli.options import Commands, add_dataset_options, dataset_from
+from memlab.cli.options import Commands, add_dataset_options, dataset_from, options_for
 from memlab.errors import InputError
 
 
@@ -51,15 +51,8 @@ def _claims(arguments: argparse.Namespace) -> None:
     from memlab.eval.reproduce import DESIGNS, reproduce
     from memlab.models.readers import DEFAULT_READER
 
-    table = reproduce(
-        arguments.claims or DESIGNS,
-        dataset_from(arguments),
-        arguments.reader or DEFAULT_READER,
-        sample=arguments.sample,
-        costly=arguments.costly,
-        cache=arguments.cache,
-        out=arguments.out,
-    )
+    options = {"reader": DEFAULT_READER} | options_for(reproduce, arguments)
+    table = reproduce(**options | {"claims": arguments.claims or DESIGNS, "dataset": dataset_from(arguments)})
     for row in table.to_dict("records"):
         ours = f"ours:    {row['ours']} ({row['basis']})" if row["ours"] else row["conditions"]
         details = textwrap.indent(f"claimed: {row['claimed']}\n{ours}", "  ")

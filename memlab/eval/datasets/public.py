@@ -19,7 +19,7 @@ from memlab.paths import cache_dir, replacing
 
 
 @dataclass(frozen=True)
-class Source:
+class PublicFile:
     """One file of a public set. `names` are those it may have on disk, the official one first."""
 
     folder: str
@@ -31,36 +31,38 @@ class Source:
 @dataclass(frozen=True)
 class PublicSet:
     read: Callable[..., Dataset]
-    sources: tuple[Source, ...]
+    sources: tuple[PublicFile, ...]
     credit: str
 
 
 _LONGMEMEVAL = "https://huggingface.co/datasets/xiaowu0162/longmemeval-cleaned/resolve/main"
-_LOCOMO = Source(
+_LOCOMO = PublicFile(
     "locomo",
     ("locomo10.json",),
     "https://raw.githubusercontent.com/snap-research/locomo/main/data/locomo10.json",
 )
-_ERRATA = Source(
+_ERRATA = PublicFile(
     "locomo",
     ("errors.json", "errata.json"),
     "https://raw.githubusercontent.com/dial481/locomo-audit/main/errors.json",
 )
-_LONGMEMEVAL_S = Source(
+_LONGMEMEVAL_S = PublicFile(
     "longmemeval",
     ("longmemeval_s_cleaned.json", "longmemeval_s.json", "longmemeval_s_sample.json"),
     f"{_LONGMEMEVAL}/longmemeval_s_cleaned.json",
 )
-_LONGMEMEVAL_ORACLE = Source(
+_LONGMEMEVAL_ORACLE = PublicFile(
     "longmemeval",
     ("longmemeval_oracle.json", "longmemeval_oracle_sample.json"),
     f"{_LONGMEMEVAL}/longmemeval_oracle.json",
 )
-_LIFEBENCH = Source("lifebench-zh", ("lifebench-zh.jsonl",), "https://github.com/1754955896/LifeBench", True)
-_MEMORA = Source(
+_LIFEBENCH = PublicFile(
+    "lifebench-zh", ("lifebench-zh.jsonl",), "https://github.com/1754955896/LifeBench", True
+)
+_MEMORA = PublicFile(
     "memora", ("memora.tar.gz", "official.tar.gz"), "https://github.com/geniesinc/Memora/archive/HEAD.tar.gz"
 )
-_REALMEM = Source(
+_REALMEM = PublicFile(
     "realmem",
     ("realmem.tar.gz", "official.tar.gz"),
     "https://github.com/AvatarMemory/RealMemBench/archive/HEAD.tar.gz",
@@ -93,7 +95,7 @@ def load_public(name: str) -> Dataset:
     return replace(dataset, name=name, credit=public.credit, notes=(origin, *dataset.notes))
 
 
-def find_file(source: Source) -> Path | None:
+def find_file(source: PublicFile) -> Path | None:
     roots = [
         Path(root).expanduser() for root in (os.environ.get("MEMLAB_DATA"), cache_dir("datasets")) if root
     ]
@@ -107,7 +109,7 @@ def find_file(source: Source) -> Path | None:
     return next(filter(Path.is_file, candidates), None)
 
 
-def _download(source: Source) -> Path:
+def _download(source: PublicFile) -> Path:
     import httpx
     from tqdm.auto import tqdm
 
