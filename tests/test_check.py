@@ -133,3 +133,17 @@ def test_an_empty_folder_is_checked_against_the_shipped_baseline(tmp_path, monke
     assert "no baseline yet" in capsys.readouterr().err
     assert main(["check", "--set", "budget=50"]) == 1
     assert "ships with memlab" in capsys.readouterr().out and not BASELINE.exists()
+
+
+def test_replies_that_are_now_cut_fail_the_gate(tmp_path):
+    class Rambler(WordReader):
+        def complete(self, *arguments, **options):
+            reply = super().complete(*arguments, **options)
+            return replace(reply, truncated=reply.text == "Lisbon")
+
+    whole, cut = (
+        memlab.compare(dataset(), ["tiered"], reader, cache=False) for reader in (WordReader(), Rambler())
+    )
+    write_baseline(whole, tmp_path / "baseline.json")
+    assert check(whole, tmp_path / "baseline.json").passed
+    assert not check(cut, tmp_path / "baseline.json").passed

@@ -63,12 +63,12 @@ def forget_then_search(memory):
 )
 def test_the_work_does_not_grow_with_the_memory(turns, step):
     counts = []
-    for size in (200, 800):
+    for size in (200, 1600):
         with Memory(embedder=WORDS) as memory:
             memory.add_many(turns(size))
             memory.recall("What do I love, and what is the balance?")
             counts.append(calls_in(lambda: step(memory)))
-    assert counts[1] < 1.25 * counts[0]
+    assert counts[1] < 1.5 * counts[0]
 
 
 def test_forgetting_reloads_no_scope_here_or_in_another_connection(tmp_path):
@@ -121,3 +121,25 @@ def test_an_episode_with_no_size_limit_is_not_reread_for_each_turn():
         memory.add("I decided to use Postgres.")
         assert memory.frame("episodes")["turn_ids"].map(len).tolist() == [61]
     assert counts[-1] < 1.25 * counts[10]
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(
+    st.lists(
+        st.sampled_from(["I love {}.", "I switched to {} instead.", "We saw {}."]), min_size=70, max_size=90
+    )
+)
+def test_asking_between_writes_changes_no_later_context(wordings):
+    turns = [
+        {"text": wording.format(f"thing{n % 9}x part{n}x"), "session": f"s{n // 10}", "at": START + n}
+        for n, wording in enumerate(wordings)
+    ]
+    with Memory(embedder=WORDS) as asked, Memory(embedder=WORDS) as quiet:
+        for turn in turns:
+            asked.add_many([turn])
+            asked.recall("thing1x", budget=200, now=START)
+        quiet.add_many(turns)
+        assert (
+            asked.recall("thing1x", budget=200, now=START).text
+            == quiet.recall("thing1x", budget=200, now=START).text
+        )

@@ -84,7 +84,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     experiment: dict[str, Any] = {}
     if arguments.experiment or not arguments.dataset:
         experiment = load_experiment(arguments.experiment or "quick")
-    options = {"out": _RUNS / RUN_ID} | experiment | options_for(compare, arguments)
+    options: dict[str, Any] = {"out": _RUNS / RUN_ID} | experiment | options_for(compare, arguments)
     # An experiment's knobs adjust its own config, so another config comes without them.
     options["knobs"] = ({} if arguments.config else experiment.get("knobs", {})) | knobs_from(arguments)
     options["dataset"] = dataset_from(arguments, experiment.get("dataset", "bundled"))

@@ -51,8 +51,10 @@ def _claims(arguments: argparse.Namespace) -> None:
     from memlab.eval.reproduce import DESIGNS, reproduce
     from memlab.models.readers import DEFAULT_READER
 
-    options = {"reader": DEFAULT_READER} | options_for(reproduce, arguments)
-    table = reproduce(**options | {"claims": arguments.claims or DESIGNS, "dataset": dataset_from(arguments)})
+    options = options_for(reproduce, arguments)
+    options.setdefault("reader", DEFAULT_READER)
+    options.update(claims=arguments.claims or DESIGNS, dataset=dataset_from(arguments))
+    table = reproduce(**options)
     for row in table.to_dict("records"):
         ours = f"ours:    {row['ours']} ({row['basis']})" if row["ours"] else row["conditions"]
         details = textwrap.indent(f"claimed: {row['claimed']}\n{ours}", "  ")

@@ -175,7 +175,9 @@ def check(report: Report, path: str | Path, system: str = "tiered") -> CheckResu
     metrics, falls = [], []
     for name, tolerance in baseline.tolerances.items():
         pairs = now[["cluster", "question"]].assign(baseline=before.get(name), current=now[name].round(4))
-        pairs = pairs.dropna(subset=["baseline", "current"])  # A reply that was cut has no score.
+        # A cut reply has no score. If it had one before, leaving it out would let the loss pass.
+        pairs.loc[now["cut"] & pairs["current"].isna(), "current"] = float(name in _LOWER_IS_BETTER)
+        pairs = pairs.dropna(subset=["baseline", "current"])
         if pairs.empty:
             raise InputError(f"{path} gates on {name}, which it or this run does not measure")
         row, fell = _change(name, pairs, tolerance)
@@ -197,7 +199,8 @@ def _change(name: str, pairs: pd.DataFrame, tolerance: float) -> tuple[dict[Any,
     fall = sign * (pairs["baseline"] - pairs["current"]) / scale
     # Contexts vary a little in length with any change, which is worth listing only if the mean fails.
     listed = (fall > ROUNDING) & (name != "context_tokens" or regressed)
-    row = {"metric": name, **scores.mean().to_dict(), **test, "tolerance": tolerance, "regressed": regressed}
+    means = {column: scores[column].mean() for column in ("baseline", "current")}
+    row = dict(metric=name, **means, **test, tolerance=tolerance, regressed=regressed)
     return row, pairs.drop(columns="cluster").assign(metric=name, fall=fall)[listed]
 
 
@@ -207,7 +210,11 @@ def _scores(report: Report, system: str) -> pd.DataFrame:
     rows = report.rows_of(system)
     if unscored := int((rows["status"] != "scored").sum()):
         raise InputError(f"{unscored} questions of {system} were not scored; finish the run first")
-    scores = question_scores(rows).assign(question=rows["question"], context_tokens=rows["context_tokens"])
+    scores = question_scores(rows).assign(
+        question=rows["question"],
+        context_tokens=rows["context_tokens"],
+        cut=rows["truncated"].eq(True).fillna(False),
+    )
     return scores.set_index(scores["conversation"] + "/" + scores["question_id"])
 
 

@@ -108,7 +108,7 @@ def _draft(file: LabelFile, reader: Reader, sample: int, seed: int, cache: bool,
                     bar.update()
                 asked.append(task.turn.id)
     finally:
-        if drafts:
+        if drafts or (asked and file.labels):
             file.update(drafts, drafted_from=asked)
     return dropped
 

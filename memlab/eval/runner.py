@@ -100,7 +100,8 @@ def _rows(
     system: System, found: dict[str, dict[str, Row]], conversation: Conversation, conditions: Conditions
 ) -> Iterator[Row]:
     for question in conversation.questions:
-        row = {"system": system.label} | _labels(conversation, question) | found[system.label][question.id]
+        row: Row = {"system": system.label} | _labels(conversation, question)
+        row |= found[system.label][question.id]
         prompt = partial(answer_prompt, question=question.text, today=conversation.now(question))
         if row["status"] != "scored":
             yield row

@@ -20,6 +20,7 @@ _POINTS_PER_CENTROID = 39  # What FAISS asks for.
 _FEWEST_LISTS = 16
 _PQ_CENTROIDS = 256
 _MOST_WIDENING = 16
+_QUICK_SCAN = 256  # So few vectors are read in less time than it takes to set up a masked search.
 _BLOCK = 1 << 20
 _KNOBS = {
     "ivf": ("nlist", "nprobe"),
@@ -87,10 +88,12 @@ class VectorIndex:
         """The allowed rows nearest to `query`. PQ gives more than `k`, to be rescored."""
         k = min(self._index.ntotal, k * config.pq_refine if "pq" in self.kind else k)
         # A mask thins out what a search visits, so the search widens to match, until a scan is cheaper.
-        widening = 1 if eligible is None else len(eligible) // max(1, int(np.count_nonzero(eligible)))
-        if eligible is not None and (widening > _MOST_WIDENING or not eligible.any()):
-            allowed = np.flatnonzero(eligible)
-            return allowed[np.argsort(-(self._vectors[allowed] @ query))[:k]]
+        widening = 1
+        if eligible is not None:
+            count = int(np.count_nonzero(eligible))
+            if count <= _QUICK_SCAN or (widening := len(eligible) // count) > _MOST_WIDENING:
+                allowed = eligible.nonzero()[0]
+                return allowed[(-(self._vectors.take(allowed, 0) @ query)).argsort()[:k]]
         bitmap = None if eligible is None else np.packbits(eligible, bitorder="little")
         selector = {} if bitmap is None else {"sel": faiss.IDSelectorBitmap(bitmap)}
         if self.kind.startswith("ivf"):

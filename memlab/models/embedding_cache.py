@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class CachedEmbedder:
     def _fetch(self, texts: Sequence[str]) -> list[Embedding]:
         keys = [hashlib.sha256(text.encode()).digest()[:16] for text in texts]
         select = f"SELECT * FROM passages WHERE key IN ({','.join('?' * len(keys))})"
-        rows = {key: blobs for key, *blobs in self._run(select, [keys])}
+        rows: dict[bytes, list[Any]] = {key: blobs for key, *blobs in self._run(select, [keys])}
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in rows}
         if missing:
             made = self._embedder.embed_passages(list(missing.values()))

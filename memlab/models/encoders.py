@@ -115,7 +115,7 @@ class TorchEncoder:
         )
 
     def __call__(self, texts: Sequence[str], prompt: str, finish: Callable[[str, Encoded], Any]) -> list[Any]:
-        finished = []
+        finished: list[Any] = []
         for start in range(0, len(texts), self._BATCH):
             batch = list(texts[start : start + self._BATCH])
             finished += map(finish, batch, self._encode(batch, prompt))

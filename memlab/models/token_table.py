@@ -25,7 +25,7 @@ class TokenTable:
         self._tokenizer = tokenizer = encoder.tokenizer
         vectors = _cached_vectors(encoder).astype(np.float32)
         ids = np.arange(len(vectors))
-        self._is_content = np.array([is_content(tokenizer.id_to_token(id)) for id in ids.tolist()])
+        self._is_content = np.array([is_content(tokenizer.id_to_token(id) or "") for id in ids.tolist()])
         vectors -= vectors[self._is_content].mean(axis=0)
         self._codes = np.packbits(vectors > 0, axis=1)
         # By Zipf's law the logarithm of a word's rank is its inverse document frequency.

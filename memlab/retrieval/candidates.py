@@ -46,7 +46,7 @@ class Candidates:
             self._own = range(own.start, own.stop)
             self.mask = (self.episodic.present if self.mask is None else self.mask).copy()
             self.mask[own] = False
-        self.routes = Routes(scope, self.mask, config)
+        self.size = self.episodic.keywords.size - len(self._own)  # How many other passages the scope has.
         self.terms = self.rarest(terms(query.topic), config.query_terms)
         self.matches = self.match_terms(self.terms)
         self.passages = np.zeros(0, np.intp)
@@ -54,7 +54,7 @@ class Candidates:
             self.embedding = embedding
             self.legible = embedding.legible  # An English embedder cannot read most Chinese.
             probes = [Probe(embedding.vector, self.matches.scores), *filter(None, [self.live])]
-            self.passages = self.routes.propose(query, probes, at_least)
+            self.passages = Routes(scope, self.mask, config).propose(query, probes, at_least)
         self.rows = self.episodic.passages.take(self.passages)
         self.turn_numbers: list[int] = self.rows["turn"].tolist()
 
@@ -100,7 +100,9 @@ class Candidates:
         bm25 = self.match_terms(self.rarest(said, _LIVE_TERMS, least_frequency=2)).scores
         for own in passages:
             bm25[own] = 0
-        return Probe(unit(sum(unit(self.episodic.vectors[own].sum(axis=0)) for own in passages)), bm25)
+        return Probe(
+            unit(np.add.reduce([unit(self.episodic.vectors[own].sum(axis=0)) for own in passages])), bm25
+        )
 
     @cached_property
     def vagueness(self) -> float:
@@ -152,9 +154,7 @@ class Candidates:
     def centre(self) -> np.ndarray:
         """The scope's mean vector, drawn a little towards 0 so that a lone passage stands out from it."""
         own = self.episodic.vectors[self._own.start : self._own.stop].sum(axis=0) if self._own else 0
-        return ((self.episodic.vector_sum - own) / (self.episodic.keywords.size - len(self._own) + 1)).astype(
-            np.float32
-        )
+        return ((self.episodic.vector_sum - own) / (self.size + 1)).astype(np.float32)
 
     def with_stand_in(self, lexical: np.ndarray) -> np.ndarray:
         """A keyword measure, raised to stand in for the embedder's where that cannot read the message."""

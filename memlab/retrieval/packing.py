@@ -11,7 +11,7 @@ from memlab.language.terms import terms
 from memlab.retrieval.candidates import Candidates
 from memlab.retrieval.context import Context
 from memlab.retrieval.derived import add_derived
-from memlab.retrieval.later import later_passages
+from memlab.retrieval.later import LaterPassages
 from memlab.retrieval.lines import Lines
 from memlab.retrieval.page import Line, Page, TokenCounter
 from memlab.retrieval.profile import standing_facts
@@ -91,7 +91,7 @@ class _Packer:
     def __init__(self, c: Candidates, page: Page) -> None:
         self._c, self._page, self._config = c, page, c.config
         self._turn_of, self._lasting = c.episodic.passages["turn"], c.episodic.passages["lasting"]
-        self._lines = Lines(c, page.count)
+        self._lines, self._later_passages = Lines(c, page.count), LaterPassages(c)
         self._said: set[Hashable] = set()  # The wording of each turn, and each fact, that is shown.
         self._asks_about_time = bool(c.query.dates) or asks_when(c.query.text)
         # Why a turn is not among the recalled, where the budget is not why.
@@ -209,7 +209,7 @@ class _Packer:
         found = [held.replacement for held in c.outdated(number) if held.replacement is not None]
         if config.later_turns:
             least = config.later_similarity + math.log(rank) / 10
-            found += later_passages(c, passage, least, config.later_turns if rank == 1 else 1)
+            found += self._later_passages.of(passage, least, config.later_turns if rank == 1 else 1)
         lines: dict[Hashable, Line] = {}
         for later in found:
             number, later = self._last_said(int(self._turn_of[later]), later)

@@ -43,7 +43,8 @@ class Page:
 
     def put(self, lines: Mapping[Hashable, Line], limit: float | None = None) -> bool:
         """Add all the lines, in place of any with the same keys, or none if `spent` would pass the limit."""
-        spent, due = self.spent, []
+        spent = self.spent
+        due: list[tuple[str, str]] = []  # The blocks and stamps that these lines must pay for.
         for key, line in lines.items():
             spent += line.tokens - (self.lines[key].tokens if key in self.lines else 0)
             if line.block not in self._stamps and all(line.block != block for block, _ in due):

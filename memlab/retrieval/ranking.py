@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from memlab.knobs import Weights
 from memlab.language.cues import asks_about_past
 from memlab.language.terms import terms
 from memlab.records import Hit, Turn
@@ -74,7 +75,7 @@ class Ranking:
     """Only the signals that have a weight are worked out."""
 
     def __init__(self, candidates: Candidates, signals: Mapping[str, Signal]) -> None:
-        self.candidates, weights = candidates, candidates.config.weights.nonzero
+        self.candidates, weights = candidates, cast(Weights, candidates.config.weights).nonzero
         self.names = list(weights)
         self.values = _values(candidates, (signals[name] for name in weights))
         self.scores = np.fromiter(weights.values(), float) @ self.values
@@ -96,7 +97,9 @@ class Ranking:
 
     def _with_replacements(self, stale: Ranked) -> list[Ranked]:
         """One goes first if the message asks what holds on its matter: not the past, nor the old value."""
-        c, ahead, behind = self.candidates, [], []
+        c = self.candidates
+        ahead: list[Ranked] = []
+        behind: list[Ranked] = []
         asked, text = set(c.terms), c.turn(stale.column).text
         looks_back = c.query.dates or asks_about_past(c.query.text)
         for fact, _, passage in c.outdated(stale.number):

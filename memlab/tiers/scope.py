@@ -28,8 +28,7 @@ class Scope:
         self.episodic = Episodic()
         self.semantic = Semantic(self.episodic)
         self.index = VectorIndex(snapshot)
-        # What `retrieval.later` found since the last write.
-        self.later: dict[int, list[tuple[float, int]]] = {}
+        self.later: dict[str, Any] = {}  # What `retrieval.later` has found since an old turn last changed.
         self.lines: dict[Hashable, Any] = {}  # What `retrieval.lines` has made since the last erasure.
         self.embedder_checked = False  # Once is enough: re-embedding starts a new epoch, and so a new Scope.
 
@@ -39,15 +38,18 @@ class Scope:
             self.semantic.erase(number)
             self.episodic.erase(number)
             self.lines.clear()
+            self.later.clear()
+        old_turns = len(self.episodic.turns)
         for batch in reader.batches(since):
             self.episodic.add(batch)
         for id, claim in reader.claims(since):
             self.semantic.add(id, claim)
+            if self.episodic.numbers[id] < old_turns:
+                self.later.clear()
         for episode in reader.episodes(since):
             self.episodic.add_episode(episode)
         for use in reader.uses(since):
             self.episodic.set_use(*use)
-        self.later.clear()
         self.stamp = stamp
 
 
