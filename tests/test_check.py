@@ -108,8 +108,8 @@ def test_with_a_reader_more_hallucination_is_a_regression_and_slowness_is_not(tm
 
 
 def test_both_means_are_over_the_questions_that_both_runs_scored(tmp_path):
-    write_baseline(scripted({"tiered": "rrww"}), path := tmp_path / "base.json")
-    accuracy = check(scripted({"tiered": "rrwc"}), path).metrics.set_index("metric").loc["accuracy"]
+    write_baseline(scripted({"tiered": "rrwc"}), path := tmp_path / "base.json")
+    accuracy = check(scripted({"tiered": "rrww"}), path).metrics.set_index("metric").loc["accuracy"]
     assert accuracy[["baseline", "current", "difference"]].tolist() == [2 / 3, 2 / 3, 0]
 
 
