@@ -112,7 +112,7 @@ class Config:
     bm25_k1: float = new_knob("query", 0.9, "How slowly repeats of a term stop counting.")
     bm25_b: float = new_knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
     keyword_stand_in: float = new_knob("query", 2.0,
-        "Extra weight, as a factor, that keywords get for a question that the embedder cannot read.")
+        "Extra weight, as a factor, that keywords and dates get if the embedder cannot read a question.")
     date_slack_days: float = new_knob("query", 4.0,
         "Days outside a named date at which its signal falls to 1/e.", low=0.01)
     freshness_days: float = new_knob("query", 30.0,

@@ -156,13 +156,11 @@ class Candidates:
         own = self.episodic.vectors[self._own.start : self._own.stop].sum(axis=0) if self._own else 0
         return ((self.episodic.vector_sum - own) / (self.size + 1)).astype(np.float32)
 
-    def with_stand_in(self, lexical: np.ndarray) -> np.ndarray:
-        """A keyword measure, raised to stand in for the embedder's where that cannot read the message."""
-        return (
-            lexical
-            if self.legible == 1
-            else (1 + self.config.keyword_stand_in * (1 - self.legible)) * lexical
-        )
+    def with_stand_in(self, values: np.ndarray) -> np.ndarray:
+        """A measure of keywords or dates, raised to stand in for an embedder that cannot read the message."""
+        if self.legible == 1:
+            return values
+        return (1 + self.config.keyword_stand_in * (1 - self.legible)) * values
 
     def support(self) -> float:
         """How well the best candidate matches: the mean of its cosine and its share of the terms."""

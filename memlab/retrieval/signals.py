@@ -94,7 +94,7 @@ def said_near(c: Candidates) -> np.ndarray | float:
         return 0.0
     said_off = c.query.days_off(c.rows["day"], c.rows["day"])
     days_off = np.minimum(said_off, c.query.days_off(c.rows["first_day"], c.rows["last_day"]))
-    return (np.exp(-days_off / c.config.date_slack_days) + (said_off == 0)) / 2
+    return c.with_stand_in(np.exp(-days_off / c.config.date_slack_days) + (said_off == 0)) / 2
 
 
 @signal
