@@ -4,12 +4,10 @@ import argparse
 import sysconfig
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-from tokenizers import Tokenizer
-
 from memlab.eval.datasets import load_dataset
 from memlab.language.terms import is_chinese
 from memlab.language.tokens import estimate_tokens
+from memlab.models.readers import load_reader
 from memlab.retrieval.rendering import render_turns
 
 TURNS_IN_CONTEXT = 20
@@ -31,20 +29,19 @@ def samples(datasets: list[str]) -> dict[str, list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tokenizer", help="a model on the Hugging Face Hub, or a tokenizer.json file")
+    parser.add_argument("readers", nargs="+", help="reader specs; a GGUF file needs only its vocabulary")
     parser.add_argument("--datasets", nargs="+", default=["bundled"])
     arguments = parser.parse_args()
 
-    source = arguments.tokenizer
-    tokenizer = Tokenizer.from_file(
-        source if Path(source).is_file() else hf_hub_download(source, "tokenizer.json")
-    )
-    print("source,estimate_over_count,lowest,highest")
-    for name, texts in samples(arguments.datasets).items():
-        counts = [len(encoding) for encoding in tokenizer.encode_batch(texts, add_special_tokens=False)]
-        estimates = list(map(estimate_tokens, texts))
-        ratios = [estimate / count for estimate, count in zip(estimates, counts, strict=True)]
-        print(f"{name},{sum(estimates) / sum(counts):.2f},{min(ratios):.2f},{max(ratios):.2f}")
+    sources = samples(arguments.datasets)
+    print("tokenizer,source,estimate_over_count,lowest,highest")
+    for spec in arguments.readers:
+        count_tokens = load_reader(spec).count_tokens
+        for name, texts in sources.items():
+            counts, estimates = list(map(count_tokens, texts)), list(map(estimate_tokens, texts))
+            ratios = [estimate / count for estimate, count in zip(estimates, counts, strict=True)]
+            overall = sum(estimates) / sum(counts)
+            print(f"{Path(spec).stem},{name},{overall:.2f},{min(ratios):.2f},{max(ratios):.2f}")
 
 
 if __name__ == "__main__":
