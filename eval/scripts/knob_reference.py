@@ -27,18 +27,21 @@ config.save("memory.toml")
 memory = Memory(config="memory.toml").configure(max_turns=5)
 ```
 
-A TOML file may name only the knobs that it changes. It starts from the default, or from another preset
+A TOML file need name only the knobs that it changes. It starts from the default, or from another preset
 with a line such as `preset = "accurate"`. Commands take `--config FILE` and `--set KNOB=VALUE`.
 
 Knobs that are marked *ingest* shape what is stored, so they are fixed when a memory is opened.
 `configure` changes any of the others on an open memory. A file from an earlier release may name knobs
-that no longer exist, and those are ignored."""
+that no longer exist, and those are ignored.
+
+[Concepts](concepts.md) explains the terms in the tables, such as the tiers L1 to L3, the profile, episodes
+and support. Where a meaning ends in "0 never" or "0 none", a value of 0 turns that feature off."""
 
 SIGNALS_INTRODUCTION = """## Signals
 
 A turn's score is the sum of its signals, each times its weight, the knob `weights.NAME`. Raise a weight
 when the turns that you miss have more of that signal than the turns that beat them; `context.frame()` shows
-both. The four with no weight serve the [design presets](designs.md) and plain search.
+both. The last four have a weight of 0 by default; the [design presets](designs.md) use them.
 
 | signal | weight | meaning |
 |---|---|---|"""
