@@ -69,9 +69,9 @@ class Config:
         "are embedded from a table of token vectors, 50 times faster; 0 reads everything.")
     mask_secrets: bool = new_knob("ingest", True, "Replace credentials with a placeholder before storage.")
     consolidate_rounds: int = new_knob("ingest", 20,
-        "Close an episode after this many rounds (two turns each); 0 never. Ending a session always does.")
+        "Close an episode after this many rounds of two turns, if its session goes on; 0 turns it off.")
     consolidate_tokens: int = new_knob("ingest", 0,
-        "Close an episode at this many estimated tokens; 0 never.")
+        "Close an episode at this many estimated tokens; 0 turns it off.")
     consolidate_on: tuple[str, ...] = new_knob("ingest", (),
         "Close an episode when the user asks to remember something, or states a decision.",
         one_of=("remember", "decision"))
@@ -79,7 +79,7 @@ class Config:
     episode_labels: int = new_knob("ingest", 5, "Entities, and tags, kept for each episode.")
 
     index: str = new_knob("query", "auto",
-        "The vector index. It is flat while there is too little to train on.", one_of=_INDEXES)
+        "The kind of vector index. A memory that is too small to train it uses flat search.", one_of=_INDEXES)
     auto_index_size: int = new_knob("query", 20_000,
         "`auto` is flat below this many passages in a scope, then IVF.")
     nlist: int = new_knob("query", 0, "IVF lists; 0 takes twice the square root of the size.")
@@ -90,7 +90,7 @@ class Config:
     pq_size: int = new_knob("query", 48,
         "PQ bytes per vector; it must divide the embedder's dimension.", low=1)
     pq_refine: int = new_knob("query", 4,
-        "Times more candidates that a PQ index proposes for exact scoring.", low=1)
+        "A PQ index proposes this many times the candidates, which are then scored exactly.", low=1)
     retrain_growth: float = new_knob("query", 3.0,
         "Retrain IVF and PQ when a scope has grown this many times.", low=1.1)
     open_scopes: int = new_knob("query", 256,
@@ -98,35 +98,37 @@ class Config:
 
     tiers: tuple[str, ...] = new_knob("query", _TIERS, "The tiers that recall draws on.", one_of=_TIERS)
     dense_candidates: int = new_knob("query", 80,
-        "Passages proposed by vector search; 0 turns the route off.")
+        "Passages proposed by vector search; 0 turns vector search off.")
     keyword_candidates: int = new_knob("query", 40, "Passages proposed by BM25.")
     date_candidates: int = new_knob("query", 20, "Passages proposed from the dates that the question names.")
     recent_candidates: int = new_knob("query", 0, "Latest passages proposed.")
     neighbours: int = new_knob("query", 2,
         "Turns either side of a good candidate that join it and lend it their scores.", high=2)
     main_speaker_share: float = new_knob("query", 0.1,
-        "The name of someone with this share of the turns says who is asked about, and is not searched for.",
+        "A speaker with this share of the turns is matched as a speaker, and not by name as a keyword.",
         high=1)
     query_terms: int = new_knob("query", 96,
         "The rarest terms of a long question that are searched for.", low=1)
     bm25_k1: float = new_knob("query", 0.9, "How slowly repeats of a term stop counting.")
     bm25_b: float = new_knob("query", 0.4, "How much BM25 discounts long passages.", high=1)
     keyword_stand_in: float = new_knob("query", 2.0,
-        "Extra weight, as a factor, that keywords and dates get if the embedder cannot read a question.")
+        "If the embedder cannot read a question, keywords and dates count 1 + this many times as much.")
     date_slack_days: float = new_knob("query", 4.0,
         "Days outside a named date at which its signal falls to 1/e.", low=0.01)
     freshness_days: float = new_knob("query", 30.0,
         "Time constant (not half-life) of freshness, in days.", low=0.01)
     anchor_match: float = new_knob("query", 0.75,
-        "The share of the best match from which a later turn is what a vague reference means.", high=1)
+        "For \"that file\", the latest turn wins if it matches at least this share as well as the best.",
+        high=1)
     weights: Mapping[str, float] = new_knob("query", _DEFAULT["weights"],
         "The weight of each signal; a score is their weighted sum.")
 
     horizon_hours: float = new_knob("query", 0.0,
-        "Older turns are recalled only as the source of an L3 fact or entity; 0 never.")
+        "Older turns are recalled only as the source of an L3 fact or entity; 0 turns it off.")
     archive_days: float = new_knob("query", 0.0,
-        "Archive what went this long without being recalled; 0 never.")
-    capacity: int = new_knob("query", 0, "Archive all but this many most recently used facts; 0 never.")
+        "Archive what went this long without being recalled; 0 turns it off.")
+    capacity: int = new_knob("query", 0,
+        "Archive all but this many most recently used facts; 0 turns it off.")
     reinforce: bool = new_knob("query", False,
         "Record what `recall` returns, for archiving and the `use` signal.")
     fact_kinds: tuple[str, ...] = new_knob("query", _KINDS,
@@ -139,8 +141,9 @@ class Config:
         "Recall only from episodes with one of these tags or entities.")
     promote_sessions: int = new_knob("query", 3,
         "Sessions that must name an entity before it enters L3.", low=1)
-    promote_user_mentions: int = new_knob("query", 2, "How many of its mentions must be the user's.")
-    promote_hours: float = new_knob("query", 0.0, "The time within which those must fall; 0 is any.")
+    promote_user_mentions: int = new_knob("query", 2, "How many of an entity's mentions must be a user's.")
+    promote_hours: float = new_knob("query", 0.0,
+        "The hours within which an entity's mentions must fall; 0 sets no limit.")
     promote_confidence: float = new_knob("query", 0.6, "Confidence of a newly promoted entity.", high=1)
     confidence_growth: float = new_knob("query", 1.1,
         "Factor on confidence for each further mention.", low=1, high=10)
@@ -156,7 +159,7 @@ class Config:
     working_share: float = new_knob("query", 0.25,
         "The share of the budget that L1 may take ahead of recalled turns.", high=1)
     resume_turns: int = new_knob("query", 4,
-        "Last turns of the previous session that a new one may be shown; 0 none.")
+        "Last turns of the previous session that a new one may be shown; 0 turns it off.")
     profile_share: float = new_knob("query", 0.18,
         "The share of the budget that the profile may take ahead of recalled turns; 0 shows none.", high=1)
     turn_share: float = new_knob("query", 0.12,
@@ -165,15 +168,16 @@ class Config:
     excerpt_characters: int = new_knob("query", 200,
         "The least that is shown of a turn that is too long for its share.", low=1)
     length_cost: float = new_knob("query", 1.3,
-        "How far a short turn goes ahead of a longer one when the budget is shared out; 0 not at all.")
+        "How strongly short turns are preferred when the budget is shared out; 0 ignores length.")
     max_turns: int = new_knob("query", 1000, "Recalled turns in a context.")
-    min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 never.")
+    min_score: float = new_knob("query", 0.0, "Leave out what scores less than this; 0 turns it off.")
     later_turns: int = new_knob("query", 2,
-        "Later turns on the same matter that are shown with a statement; 0 only a sure replacement.", high=20)
+        "Later turns on its matter that go with the best turn; others get one. 0 shows only sure changes.",
+        high=20)
     later_similarity: float = new_knob("query", 0.35,
-        "How alike a later turn must be to go with the best turn. Lower-ranked turns ask for more.", high=1)
+        "How alike a later turn must be to go with the best turn. The bar rises for lower ranks.", high=1)
     max_facts: int = new_knob("query", 0, "Facts of the ranked turns that are listed by themselves.")
-    max_entities: int = new_knob("query", 0, "How many of those may be promoted entities.")
+    max_entities: int = new_knob("query", 0, "How many of the `max_facts` may be promoted entities.")
     max_summaries: int = new_knob("query", 0, "Episode summaries in a context.")
     merge_similarity: float = new_knob("query", 0.0,
         "Show only the better of two passages this similar; 0 merges only identical ones.", high=1)
@@ -188,7 +192,7 @@ class Config:
     answer_check: bool = new_knob("answer", False,
         "In a comparison, treat any system's answer that is not grounded in its context as none.")
     answer_threshold: float = new_knob("answer", 0.14,
-        "The grounding that this check and `Context.accepts` ask for.", high=1)
+        "How well, from 0 to 1, a context must bear an answer out to pass the answer check.", high=1)
     # fmt: on
 
     def __post_init__(self) -> None:

@@ -20,7 +20,8 @@ from memlab.paths import shipped
 SETS = ["locomo", "memora", "realmem", "lifebench", "bundled"]
 DESIGNS_ONLY = ("similarity", "freshness", "decayed", "use")
 # The sets hold too few vague references to weigh them, and their trick questions name the wrong speaker.
-FLOORS = {"anchor": 4.0, "speaker": 1.6}
+# Their dated questions are mostly Chinese, where dates count triple, which leaves English too little.
+FLOORS = {"anchor": 4.0, "speaker": 1.6, "said_near": 3.0}
 PULL = 2
 LOOKUPS = 40  # For each conversation.
 

@@ -35,7 +35,7 @@ Knobs that are marked *ingest* shape what is stored, so they are fixed when a me
 that no longer exist, and those are ignored.
 
 [Concepts](concepts.md) explains the terms in the tables, such as the tiers L1 to L3, the profile, episodes
-and support. Where a meaning ends in "0 never" or "0 none", a value of 0 turns that feature off."""
+and support."""
 
 SIGNALS_INTRODUCTION = """## Signals
 

@@ -30,7 +30,7 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", help="of text files that are not UTF-8, such as cp1252 or gb18030")
     parser.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates like 01/02/2024")
-    parser.add_argument("--timezone", help="of times without an offset, such as Europe/London (default: UTC)")
+    parser.add_argument("--timezone", help="the zone that you chatted in, such as Europe/London")
 
 
 def reading_options(arguments: argparse.Namespace) -> dict[str, Any]:

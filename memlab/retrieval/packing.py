@@ -86,7 +86,7 @@ def _resuming_share(c: Candidates, working: list[int]) -> float:
 
 
 class _Packer:
-    """A turn's line has the turn's number as its key, so no turn is shown twice."""
+    """A turn's line has the turn's number as its key, so no turn is recalled twice."""
 
     def __init__(self, c: Candidates, page: Page) -> None:
         self._c, self._page, self._config = c, page, c.config
