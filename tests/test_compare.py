@@ -435,6 +435,7 @@ def test_full_context_is_projected_whole(tmp_path):
         ({"systems": {"x": {"budjet": 1}}}, "system 'x': unknown knob 'budjet'"),
         ({"systems": [object()]}, "needs the methods"),
         ({"language": "fr"}, "no questions in the language 'fr'"),
+        ({"conversations": 0}, "conversations must be at least 1"),
         ({"category": "every*"}, "it has: recall, unanswerable"),
         ({"reply_tokens": 0}, "reply_tokens must be at least 1"),
         ({"profiles": ["rtx-9999"]}, "rtx-9999"),
@@ -522,3 +523,15 @@ def test_a_real_reader_is_measured_once_in_a_process_of_its_own(monkeypatch):
     monkeypatch.setattr("memlab.eval.costs.measure", None)
     again = memlab.compare(data, ["oracle"], "HuggingFaceTB/SmolLM2-135M-Instruct").hardware.iloc[0]
     assert (again["first_token_s"], again["peak_rss_mib"]) == (row["first_token_s"], row["peak_rss_mib"])
+
+
+def test_a_run_can_keep_to_the_first_conversations():
+    report = memlab.compare(dataset(), ["bm25"], conversations=1, cache=False)
+    assert set(report.rows["conversation"]) == {"a"}
+
+
+@pytest.mark.parametrize(("options", "conversations"), [([], 1), (["--sample", "30"], 3)])
+def test_a_sample_lifts_the_quick_runs_limit_of_one_conversation(tmp_path, options, conversations):
+    quick = ["compare", "--reader", "none", "--systems", "buffer", "--profile", "none"]
+    assert main([*quick, *options, "--out", str(tmp_path / "run")]) == 0
+    assert Report.load(tmp_path / "run").rows["conversation"].nunique() == conversations

@@ -21,7 +21,7 @@ def register(commands: Commands) -> None:
         "compare",
         help="compare memory systems on a labelled data set",
         description="Compare memory systems. With neither an experiment nor --dataset, it runs the `quick` "
-        "experiment: a sample of the bundled set's English test questions. Options override the experiment.",
+        "experiment: one English test chat of the bundled set. Options override the experiment.",
     )
     add = parser.add_argument
     add("experiment", nargs="?", help="a TOML file, or the name of one that ships with memlab")
@@ -29,6 +29,7 @@ def register(commands: Commands) -> None:
     add("--split", help="dev, test or all")
     add("--language", help="only conversations and questions in this language (en, zh), or all")
     add("--category", metavar="PATTERN", help="only questions of this category; * matches any text")
+    add("--conversations", type=int, metavar="N", help="only the first N conversations")
     add("--sample", type=_sample, metavar="N", help="a stratified sample of N questions, or all")
     add("--seed", type=int, help="of the sample")
     add("--systems", nargs="+", action="extend", metavar="NAME", help="built-ins, presets or config files")
@@ -90,6 +91,8 @@ def _compare(arguments: argparse.Namespace) -> int:
     options["dataset"] = dataset_from(arguments, experiment.get("dataset", "bundled"))
     if any(question.answers is not None for question in options["dataset"].questions):
         options.setdefault("reader", DEFAULT_READER)
+    if arguments.sample:  # An experiment's limit on conversations could leave fewer questions than that.
+        options["conversations"] = arguments.conversations
     if arguments.sample == "all":
         options["sample"] = None
     if arguments.systems:

@@ -35,6 +35,7 @@ def compare(
     split: str | None = None,
     language: str | None = None,
     category: str | None = None,
+    conversations: int | None = None,
     sample: int | None = None,
     seed: int = 0,
     config: Config | str | Path = "default",
@@ -63,8 +64,9 @@ def compare(
     here for a local reader unless `measure` is false. With `cache` false, nothing is written outside `out`,
     and with `text` false only ids and scores are written there. docs/evaluation.md has the details.
     """
-    for setting, value in {"buffer_rounds": buffer_rounds, "reply_tokens": reply_tokens}.items():
-        if value < 1:
+    counts = {"conversations": conversations, "buffer_rounds": buffer_rounds, "reply_tokens": reply_tokens}
+    for setting, value in counts.items():
+        if value is not None and value < 1:
             raise InputError(f"{setting} must be at least 1, not {value}")
     config, reader, judge = Config.load(config).replace(knobs), reader_or_none(reader), reader_or_none(judge)
     if judge and not reader:
@@ -74,6 +76,9 @@ def compare(
     devices = list({profile.name: profile for profile in map(load_profile, listed)}.values())
     shape = load_shape(model)
     data = _in_category(_in_language(load_dataset(dataset, split), language), category)
+    if conversations:
+        first = {one.id for one in data.conversations[:conversations]}
+        data = data.where(lambda conversation, _: conversation.id in first)
     if sample and reader and any(one.answers is not None for one in data.questions):
         # The sample is the reader's work, so it is drawn from the questions that the reader will get.
         data = data.where(lambda _, question: question.answers is not None)

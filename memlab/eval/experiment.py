@@ -26,6 +26,7 @@ class Experiment(BaseModel):
     split: str | None = None
     language: str | None = None
     category: str | None = None
+    conversations: int | None = None
     sample: int | None = None
     seed: int | None = None
     systems: list[str] | dict[str, str | dict[str, Any]] | None = None
