@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -185,10 +186,14 @@ class _Packer:
             return page.put(later)
         room = int(max(config.turn_share / rank, chance) * page.budget * _TOKEN_CHARACTERS)
         with_dates = rank <= _CLOSELY_READ or self._asks_about_time
-        for characters in dict.fromkeys([max(room, config.excerpt_characters), config.excerpt_characters]):
-            if page.put(
-                {number: self._lines.of_turn("turns", number, passage, characters, with_dates), **later}
-            ):
+        shortest = config.excerpt_characters
+        tries = [(characters, later) for characters in dict.fromkeys([max(room, shortest), shortest])]
+        if rank == 1:  # Guesses at a change must not keep the best turn out of a small context.
+            sure = len(self._replacements(number))
+            tries += [(shortest, dict(islice(later.items(), n))) for n in reversed(range(sure, len(later)))]
+        for characters, others in tries:
+            line = self._lines.of_turn("turns", number, passage, characters, with_dates)
+            if page.put({number: line, **others}):
                 self._said.add(wording)
                 return True
         return False
@@ -203,10 +208,12 @@ class _Packer:
         own = episodic.passages_of(latest)
         return latest, min(own.stop - 1, own.start + passage - episodic.passages_of(number).start)
 
+    def _replacements(self, number: int) -> list[int]:
+        return [held.replacement for held in self._c.outdated(number) if held.replacement is not None]
+
     def _later(self, passage: int, rank: int) -> dict[Hashable, Line]:
         """What surely replaced a passage's facts, and the likeliest changes. A lower rank asks for more."""
-        c, config, number = self._c, self._config, int(self._turn_of[passage])
-        found = [held.replacement for held in c.outdated(number) if held.replacement is not None]
+        config, found = self._config, self._replacements(int(self._turn_of[passage]))
         if config.later_turns:
             least = config.later_similarity + math.log(rank) / 10
             found += self._later_passages.of(passage, least, config.later_turns if rank == 1 else 1)
