@@ -489,7 +489,7 @@ def test_a_clear_match_is_shown_whole_though_it_is_long(chat):
 def test_a_guess_at_a_change_does_not_keep_the_best_turn_out_of_a_small_context(memory):
     memory.configure(later_similarity=0)
     memory.add("We had a picnic by the lake.", session="june", at="2024-06-01")
-    rambling = "Instead we keep talking about that day out by the lake, and the weather, and all the food. " * 3
+    rambling = "Instead we keep talking about that day out by the lake, the weather and all the food. " * 3
     memory.add(rambling, session="july", at="2024-07-01")
     for number in range(8):
         memory.add(f"Invoice {number} is overdue.", session="work", at="2024-05-01")
