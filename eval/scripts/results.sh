@@ -11,7 +11,7 @@ memlab reproduce --tables recall updates answers --out results
 memlab compare answers-bundled --reader HuggingFaceTB/SmolLM2-1.7B-Instruct:q4_k_m --set budget=500 \
     --sample 50 --n-ctx 2048 --systems full-context buffer hybrid-search tiered oracle --no-measure \
     --out results/answers-bundled
-memlab reproduce --dataset locomo --out results
+memlab reproduce --dataset locomo --reader none --out results
 python -m eval.benchmarks --out results
 
 python eval/scripts/durability.py --out results/durability.csv
