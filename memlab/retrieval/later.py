@@ -1,6 +1,7 @@
 """What was said later on the same matter as a passage, whether or not any rule understood a change."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class _Search:
 class LaterPassages:
     def __init__(self, c: Candidates) -> None:
         self._c, self._episodic = c, c.episodic
+        # Each search reads whole columns, which is many times quicker once they lie together in memory.
+        self._column = cache(lambda name: c.episodic.passages[name].copy())
         # What all of a scope's passages share says nothing of the matter, so their mean is taken off. It is
         # that of a round number of them, so that most writes change neither it nor the searches made with it.
         spare_bits = max(0, c.size.bit_length() - 3)
@@ -63,7 +66,7 @@ class LaterPassages:
         later = routes.by_vector(vector, count)
         floor = (vectors.take(later, 0) @ vector).min() if len(later) == _PROPOSED else -np.inf
         # A change to a statement may share only its kind of matter with it, so those have a route too.
-        is_change = (rows["tells_of_change"] > 0) & bool(row["lasting"])
+        is_change = (self._column("tells_of_change") > 0) & bool(row["lasting"])
         if row["lasting"]:
             later = np.union1d(later, routes.among(is_change).by_vector(vector, count))
         lexical = None
@@ -81,10 +84,10 @@ class LaterPassages:
 
     def _after(self, passage: int) -> np.ndarray:
         """A mask of what its speaker said after a passage, or any user if it is not a user's."""
-        rows = self._episodic.passages
-        row, at = rows[passage], rows["at"]
+        column = self._column
+        row, at = self._episodic.passages[passage], column("at")
         is_later = at > row["at"]
         after = self._episodic.passages_of(row["turn"]).stop
         is_later[after:] |= at[after:] == row["at"]
-        is_later &= (rows["who"] == row["who"]) if row["is_user"] else rows["is_user"] > 0
-        return is_later & (rows["words"] != row["words"]) & self._episodic.present
+        is_later &= (column("who") == row["who"]) if row["is_user"] else column("is_user") > 0
+        return is_later & (column("words") != row["words"]) & self._episodic.present
