@@ -68,7 +68,7 @@ def test_the_work_does_not_grow_with_the_memory(turns, step):
             memory.add_many(turns(size))
             memory.recall("What do I love, and what is the balance?")
             counts.append(calls_in(lambda: step(memory)))
-    assert counts[1] < 1.5 * counts[0]
+    assert counts[1] < 1.25 * counts[0]
 
 
 def test_forgetting_reloads_no_scope_here_or_in_another_connection(tmp_path):
